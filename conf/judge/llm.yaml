@@ -1,0 +1,2 @@
+# judge.model=ID on a server, and no local model.
+provider: openai

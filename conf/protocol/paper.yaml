@@ -1,0 +1,21 @@
+# The published FActBench recipe, for comparison. Its NLI input is reversed and cut, and knowledge overrules the source.
+name: paper
+needs: [llm]
+safeguards: false
+n: 3
+lanes:
+  nli:
+    judge: reversed_nli
+    steps:
+      - {stage: source, evidence: whole_source}
+      - {stage: knowledge, evidence: named_article, takes: [contradicted]}
+  cot:
+    judge: llm
+    steps:
+      - {stage: source, evidence: whole_source}
+      - {stage: knowledge, evidence: named_article}
+  baseline:
+    judge: llm
+    votes: false
+    steps:
+      - {stage: knowledge, evidence: named_article}

@@ -1,0 +1,3 @@
+# Needs task.prompt=FILE and data=FILE.
+name: custom
+format: custom

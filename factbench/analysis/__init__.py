@@ -1,0 +1,1 @@
+"""Pure functions of run folders: scores, rankings, agreement. No model is loaded here."""

@@ -1,0 +1,71 @@
+"""Finds the command, reads its settings, and turns failures into messages and exit statuses."""
+
+import argparse
+import os
+import sqlite3
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from factbench.errors import BudgetSpent, SetupError
+
+# Each is a module of this package with `Options` (a settings class) and `main(files, options) -> exit status`.
+COMMANDS = {
+    "verify": ("FILE...", "verify responses that you already have"),
+    "leaderboard": ("RUN...", "rank the models of finished runs"),
+    "report": ("RUN...", "write report.html, with every fact beside its evidence"),
+    "gate": ("RUN", "pass, fail or inconclusive, for a release pipeline"),
+    "index": ("FILE...", "build a knowledge index"),
+    "annotate": ("RUN", "write blinded rating sheets for experts"),
+    "correlate": ("RUN SHEET...", "measure each judge's agreement with raters"),
+    "audit": ("FILE...", "measure each judge on labelled facts, and fit its thresholds"),
+    "reproduce": ("FOLDER", "repeat the paper's study from a clone of its release"),
+    "download": ("", "save the models for a machine with no network"),
+}
+OVERVIEW = """\
+Measure how factual LLM-written medical text is.
+
+  factbench                             try the whole pipeline on the bundled samples
+  factbench task=rag model=llama3-8b    generate and verify; -m sweeps over a,b,c
+""" + "\n".join(f"  factbench {f'{name} {files}':<28}{purpose}" for name, (files, purpose) in COMMANDS.items())
+
+
+def main(argv: Sequence[str]) -> int:
+    command = argv[0] if argv and argv[0] in COMMANDS else None
+    parser = argparse.ArgumentParser(
+        prog="factbench",
+        usage=f"factbench {f'{command} {COMMANDS[command][0]}' if command else '[COMMAND] [FILE...]'} [key=value ...]",
+        description=COMMANDS[command][1] if command else OVERVIEW,
+        epilog="Exit status: 0 done; 1 incomplete, or a failed gate; 2 bad input or set-up; 3 an inconclusive gate.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("arguments", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument("-m", "--multirun", action="store_true", help="run every combination of key=a,b")
+    parser.add_argument("-c", "--cfg", choices=["job"], help="show every setting, and run nothing")
+    parser.add_argument("-cd", "--config-dir", help="a folder with more options, laid out as conf/ is")
+    parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_intermixed_args(argv[1:] if command else argv)
+
+    from factbench.cli.compose import launch
+    from factbench.cli.console import notices, printable
+
+    try:
+        return launch(import_module(f"factbench.cli.{command or 'benchmark'}"), arguments)
+    except SetupError as error:
+        message, status = str(error), 2
+    except BudgetSpent as error:
+        message, status = str(error), 1
+    except (OSError, sqlite3.Error) as error:
+        message, status = f"Cannot read or write: {error}. Finished work is kept; the same command resumes it.", 2
+    except KeyboardInterrupt:
+        message, status = "Interrupted. Finished work is kept; the same command resumes it.", 130
+    notices.print(printable(f"factbench: {message}"))
+    return status
+
+
+def run() -> None:
+    status = main(sys.argv[1:])
+    if status == 130:
+        # A model may be in the middle of a long batch, which a normal exit would wait for.
+        os._exit(status)
+    sys.exit(status)

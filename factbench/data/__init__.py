@@ -1,0 +1,1 @@
+"""Users' files and public data sets, read into records."""

@@ -1,0 +1,1 @@
+"""From facts and their evidence to verdicts."""

@@ -1,0 +1,1 @@
+"""Models behind async calls: in this process, or on an OpenAI-compatible server."""

@@ -1,0 +1,118 @@
+"""The immutable records that stages pass on, and that a run folder stores."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Label = Literal["supported", "contradicted", "unverified", "irrelevant", "error"]
+Status = Literal["scored", "abstained", "no_facts", "error"]
+Origin = Literal["source", "knowledge"]
+Conflict = Literal["dose", "number", "drug", "negation"]
+Span = tuple[int, int]
+
+FORMAT_VERSION = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Passage(Record):
+    """Text as it stands in a source or in knowledge."""
+
+    text: str
+    origin: Origin = "source"
+    id: str | None = None
+    title: str | None = None
+    url: str | None = None
+    license: str | None = None
+    page: int | None = None
+    position: int = 0  # Reading order among the passages chosen with it.
+
+
+class Evidence(Record):
+    """What was found for one fact, best first. Judges read the excerpts, which are cut from the passages."""
+
+    passages: tuple[Passage, ...] = ()
+    excerpts: tuple[Passage, ...] = ()
+
+
+class Failure(Record):
+    stage: str
+    cause: str
+
+
+class Response(Record):
+    """An output to verify, with what it should be faithful to."""
+
+    id: str = ""
+    output: str
+    source: tuple[Passage, ...] = ()
+    question: str | None = None
+    topic: str | None = None
+    given_facts: tuple[str, ...] | None = None
+    model: str | None = None
+    task: str | None = None
+    columns: dict[str, Any] = {}  # The user's other columns.
+    input_cut: bool = False  # The prompt was shortened to fit the model under test.
+    output_cut: bool = False  # The model under test reached its token limit.
+    refused: bool = False
+    error: Failure | None = None
+
+
+class Fact(Record):
+    text: str
+    span: Span | None = None  # In the output; null for a given fact that the output does not quote.
+    source_only: bool = False  # About this patient, study or document, so knowledge cannot settle it.
+    checkable: bool = True  # False for a bare answer whose question is unknown.
+    unsplit: bool = False  # The splitter's facts were unfaithful, so the sentence stands for them.
+
+
+class Split(Record):
+    facts: tuple[Fact, ...] = ()
+    abstained: bool = False
+    asides: int = 0  # Sentences that assert nothing, such as "Consult your doctor."
+
+
+class Verdict(Record):
+    """One judge's finding on one fact at one stage."""
+
+    label: Label
+    judge: str = ""  # The lane: "nli", "cot" or "baseline".
+    stage: str = ""  # "source", "knowledge" or "relevance".
+    probability: float | None = None  # Of support.
+    contradiction: float | None = None  # Probability of contradiction.
+    reasoning: str | None = None
+    conflict: Conflict | None = None  # What a contradiction is about, where that is known.
+    query: str | None = None  # What to search for next.
+    input_cut: bool = False
+    error: str | None = None
+
+
+class CheckedFact(Fact):
+    label: Label
+    decided_by: Origin | None = None
+    conflict: Conflict | None = None
+    evidence: tuple[Passage, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
+    error: Failure | None = None
+
+
+class Result(Response):
+    """A verified response. `responses.jsonl` holds it without its facts, which are the rows of `facts.jsonl`."""
+
+    status: Status
+    score: float | None
+    scores: dict[str, float] = {}  # By column: "vote", "vote_source", "nli", "nli_source", "cot", ...
+    counts: dict[str, int] = {}  # Facts by label, and "asides", "unsplit" and "judge_input_cut".
+    facts: tuple[CheckedFact, ...] = ()
+
+
+class Manifest(Record):
+    format_version: int = FORMAT_VERSION
+    factbench_version: str
+    settings: dict[str, Any]
+    signature: str | None = None  # The digest of `instrument`; null until the responses are judged.
+    instrument: dict[str, Any] = {}  # Protocol, splitter, judges, prompts, thresholds and knowledge.
+    subject: dict[str, Any] = {}  # The model under test: id, revision, quantization, prompt digest, decoding.
+    data: dict[str, Any] = {}  # Where the examples came from, and their digest.

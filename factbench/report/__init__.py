@@ -1,0 +1,1 @@
+"""Pages, plots and sheets for people. No model is loaded here."""

@@ -1,0 +1,1 @@
+"""The run folder, resuming, and the engines that fill it."""

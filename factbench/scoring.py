@@ -1,0 +1,79 @@
+"""The vote and the score: arithmetic on verdicts, which anyone can repeat from a run's files."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+from factbench.records import CheckedFact, Label, Verdict
+
+
+def last_verdicts(verdicts: Iterable[Verdict], judges: Collection[str], *, knowledge: bool = True) -> list[Verdict]:
+    """Where each of these judges ended, or where it stood before it asked knowledge."""
+    last = {judge: Verdict(label="unverified", judge=judge) for judge in judges}
+    last.update((v.judge, v) for v in verdicts if v.judge in last and (knowledge or v.stage != "knowledge"))
+    return list(last.values())
+
+
+def vote(verdicts: Iterable[Verdict]) -> Label:
+    labels = {verdict.label for verdict in verdicts}
+    precedence: tuple[Label, ...] = ("error", "irrelevant", "contradicted", "unverified", "supported")
+    return next((label for label in precedence if label in labels), "unverified")
+
+
+def score(labels: Iterable[Label], length_penalty: int = 0) -> float:
+    """The share of relevant facts that are supported, times exp(1 - gamma/n) for n facts under gamma."""
+    relevant = [label for label in labels if label != "irrelevant"]
+    if not relevant:
+        return 0.0
+    penalty = min(1.0, math.exp(1 - length_penalty / len(relevant)))
+    return penalty * relevant.count("supported") / len(relevant)
+
+
+def recall_and_f1(labels: Sequence[Label], k: int) -> tuple[float, float]:
+    precision, recall = score(labels), min(labels.count("supported") / k, 1.0)
+    return recall, 2 * precision * recall / (precision + recall) if recall else 0.0
+
+
+def column_scores(
+    facts: Sequence[CheckedFact],
+    columns: dict[str, Collection[str]],
+    length_penalty: int = 0,
+    recall_at: int | None = None,
+) -> dict[str, float]:
+    """A score for each named set of judges, with knowledge and on the source alone."""
+    scores = {
+        name + suffix: score(
+            (vote(last_verdicts(f.verdicts, judges, knowledge=knowledge)) for f in facts), length_penalty
+        )
+        for name, judges in columns.items()
+        for suffix, knowledge in (("", True), ("_source", False))
+    }
+    labels = [fact.label for fact in facts]
+    if length_penalty:
+        scores["unpenalized"] = score(labels)
+    if recall_at:
+        scores["precision"] = score(labels)
+        scores["recall"], scores["f1_at_k"] = recall_and_f1(labels, recall_at)
+    return scores
+
+
+def counts(facts: Sequence[CheckedFact], asides: int) -> dict[str, int]:
+    return {
+        **{str(label): count for label, count in Counter(fact.label for fact in facts).items()},
+        "asides": asides,
+        "unsplit": sum(fact.unsplit for fact in facts),
+        "judge_input_cut": sum(any(verdict.input_cut for verdict in fact.verdicts) for fact in facts),
+    }
+
+
+def severity(fact: CheckedFact) -> tuple[float, ...]:
+    """Sorts the worst first: a contradicted dose, drug or negation, then by the judges' agreement and confidence."""
+    last = last_verdicts(fact.verdicts, {verdict.judge for verdict in fact.verdicts})
+    agreement = sum(verdict.label == fact.label for verdict in last) / max(len(last), 1)
+    support = [verdict.probability for verdict in last if verdict.probability is not None]
+    return (
+        ("contradicted", "unverified", "error", "irrelevant", "supported").index(fact.label),
+        ("dose", "drug", "negation", "number", None).index(fact.conflict),
+        -agreement,
+        sum(support) / max(len(support), 1),
+    )

@@ -1,0 +1,1 @@
+"""What can be known about English medical text without a model."""
