@@ -12,9 +12,12 @@ T = TypeVar("T")
 DATABASE = "run.sqlite"
 
 
-def connect(folder: Path) -> sqlite3.Connection:
-    folder.mkdir(parents=True, exist_ok=True)
-    database = sqlite3.connect(folder / DATABASE, timeout=60, isolation_level=None, check_same_thread=False)
+def connect(folder: Path | None) -> sqlite3.Connection:
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+    database = sqlite3.connect(
+        folder / DATABASE if folder else "", timeout=60, isolation_level=None, check_same_thread=False
+    )
     # With a write-ahead log, every finished statement survives a killed process without waiting for the disk.
     database.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL")
     return database
@@ -24,9 +27,15 @@ class Cache:
     """JSON values by key. With no folder, they go to a temporary file that SQLite removes."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self._database = (
-            connect(folder) if folder else sqlite3.connect("", isolation_level=None, check_same_thread=False)
-        )
+        self._open(folder)
+
+    def use(self, folder: Path) -> None:
+        """Go on in another folder. No call may be in flight."""
+        self.close()
+        self._open(folder)
+
+    def _open(self, folder: Path | None) -> None:
+        self._database = connect(folder)
         self._database.execute("CREATE TABLE IF NOT EXISTS cache (key TEXT PRIMARY KEY, value TEXT)")
 
     def get(self, key: Any) -> Any:

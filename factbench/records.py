@@ -97,6 +97,12 @@ class CheckedFact(Fact):
     verdicts: tuple[Verdict, ...] = ()
     error: Failure | None = None
 
+    @property
+    def best_evidence(self) -> Passage | None:
+        """The first passage of the stage that contradicted the fact, or else of the one that decided it."""
+        stage = next((verdict.stage for verdict in self.verdicts if verdict.label == "contradicted"), self.decided_by)
+        return next((passage for passage in self.evidence if stage in (None, passage.origin)), None)
+
 
 class Result(Response):
     """A verified response. `responses.jsonl` holds it without its facts, which are the rows of `facts.jsonl`."""

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ _PACKAGE = Path(__file__).parent
 _ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent
 CONF = _ROOT / "conf"
 TASKS = _ROOT / "tasks"
+PLACEHOLDER = re.compile(r"\{(\w[\w -]*)\}")
 
 
 def prompt(name: str) -> str:
@@ -36,3 +38,8 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def fill(template: str, values: Mapping[str, Any]) -> str:
+    """Replace each `{name}` in one pass, so that braces in the values, and any others, stay text."""
+    return PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), template)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from factbench.records import CheckedFact, Label, Verdict
 
@@ -36,7 +36,7 @@ def recall_and_f1(labels: Sequence[Label], k: int) -> tuple[float, float]:
 
 def column_scores(
     facts: Sequence[CheckedFact],
-    columns: dict[str, Collection[str]],
+    columns: Mapping[str, Collection[str]],
     length_penalty: int = 0,
     recall_at: int | None = None,
 ) -> dict[str, float]:

@@ -85,8 +85,14 @@ class Knowledge(Section):
     base_url: str | None = None
     api_key_env: str | None = None
     contact: str | None = None
+    requests_per_minute: PositiveFloat | None = None  # For a MediaWiki of your own.
     timeout: PositiveFloat = 30
     retries: NonNegativeInt = 4
+
+    @property
+    def wikipedia_rate(self) -> float:
+        """Wikimedia allows more requests a minute to those who say who they are."""
+        return self.requests_per_minute or (200 if self.contact else 10)
 
 
 class Step(Section):

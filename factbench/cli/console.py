@@ -14,7 +14,7 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
-def progress() -> Progress:
+def progress(shown: bool = True) -> Progress:
     description = TextColumn("{task.description}", markup=False)
     columns = (description, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
-    return Progress(*columns, console=notices, speed_estimate_period=600)
+    return Progress(*columns, console=notices, speed_estimate_period=600, refresh_per_second=2, disable=not shown)

@@ -18,4 +18,7 @@ class KnowledgeBase(Protocol):
     async def article(self, title: str) -> list[Passage]:
         """All passages of the article with this title or a redirect to it, in order; none if there is no such."""
 
+    async def check(self) -> None:
+        """Raise `SetupError` now, if the first look-up would."""
+
     async def close(self) -> None: ...

@@ -22,6 +22,8 @@ class Embedder(Protocol):
     async def __call__(self, texts: Sequence[str]) -> Vectors:
         """One unit vector a text."""
 
+    async def close(self) -> None: ...
+
 
 class LocalEmbedder:
     def __init__(self, weights: Weights) -> None:
@@ -30,6 +32,9 @@ class LocalEmbedder:
 
     async def __call__(self, texts: Sequence[str]) -> Vectors:
         return np.stack(await asyncio.gather(*(self._batcher(text, min(len(text) // 4, MAX_TOKENS)) for text in texts)))
+
+    async def close(self) -> None:
+        self.__dict__.pop("_model", None)
 
     @cached_property
     def _batcher(self) -> Batcher[str, Vectors]:

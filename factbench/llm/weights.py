@@ -1,7 +1,9 @@
 """Finds, identifies and loads the weights of a local model."""
 
+import contextlib
 import json
 import os
+import shutil
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,7 @@ class Weights:
     def __init__(self, name: str, runtime: Runtime, revision: str | None = None) -> None:
         self.name = name
         self.runtime = runtime
+        self._revision = revision
         self._local = Path(name).expanduser().is_dir()
         config = self._find_config(revision)
         self._folder = config.parent
@@ -129,6 +132,23 @@ class Weights:
         # Only what is not on the first GPU is spread over the others.
         placement = "auto" if self.device.type == "cuda" and self.runtime.device == "auto" else self.device
         return self._pretrained(getattr(transformers, auto_class), dtype=self.dtype, device_map=placement).eval()
+
+    def save_to(self, folder: Path) -> None:
+        """Copy it in the layout of the hub's cache, with plain files, so that it keeps its identity there."""
+        if self.base:
+            self.base.save_to(folder)
+        if self._local:
+            return
+        self.load("AutoModel")
+        _ = self.tokenizer
+        with contextlib.suppress(OSError):
+            from huggingface_hub import hf_hub_download
+
+            hf_hub_download(self.name, "generation_config.json", revision=self._folder.name)
+        repository = folder / self._folder.parents[1].name
+        shutil.copytree(self._folder, repository / "snapshots" / self._folder.name, dirs_exist_ok=True)
+        (repository / "refs").mkdir(exist_ok=True)
+        (repository / "refs" / (self._revision or "main")).write_text(self._folder.name, encoding="utf-8")
 
     def check_memory(self, auto_class: str) -> None:
         import psutil

@@ -28,6 +28,7 @@ _EMPHASIS = re.compile(r"\*\*|__|`|(?<![\w*])\*(?=\w)|(?<=[\w.])\*(?![\w*])")
 _SPACED_NUMBER = re.compile(r"(?<=\d) (\.) (?=\d)|(?<=\d) (,) (?=\d{3}\b)")
 
 
+@lru_cache(maxsize=4096)
 def clean(text: str) -> str:
     """Text as a judge should read it. Quotes and spans keep to the text as it was given."""
     text = _EMPHASIS.sub("", _CITATION.sub("", _TAG.sub(" ", unicodedata.normalize("NFC", text))))

@@ -1,0 +1,139 @@
+"""How often each judge, and the vote, is right about labelled facts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+from factbench.analysis.intervals import Estimate, resampled, share_interval
+from factbench.records import CheckedFact, Result
+from factbench.scoring import last_verdicts
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Audited:
+    """Labelled facts as arrays, with the vote and each judge's last verdict."""
+
+    truth: NDArray[np.str_]
+    groups: NDArray[np.str_]
+    kinds: NDArray[np.str_]
+    sets: NDArray[np.str_]
+    labels: dict[str, NDArray[np.str_]]
+    support: dict[str, NDArray[np.float64]]  # For the judges that give probabilities.
+    contradiction: dict[str, NDArray[np.float64]]
+
+    @classmethod
+    def of(cls, rows: Sequence[tuple[str, dict[str, Any], CheckedFact]]) -> "Audited":
+        """Each row is the name of its set, its `label`, `group` and `kind`, and the checked fact."""
+        judges = list(dict.fromkeys(verdict.judge for *_, fact in rows for verdict in fact.verdicts))
+        verdicts = {judge: [last_verdicts(fact.verdicts, [judge])[0] for *_, fact in rows] for judge in judges}
+        scoring = {judge: own for judge, own in verdicts.items() if any(verdict.probability for verdict in own)}
+        return cls(
+            np.array([known["label"] for _, known, _ in rows]),
+            np.array([f"{name} {known['group']}" for name, known, _ in rows]),
+            np.array([known.get("kind") or "" for _, known, _ in rows]),
+            np.array([name for name, *_ in rows]),
+            {
+                "vote": np.array([fact.label for *_, fact in rows]),
+                **{judge: np.array([v.label for v in own]) for judge, own in verdicts.items()},
+            },
+            {judge: np.array([verdict.probability or 0 for verdict in own], float) for judge, own in scoring.items()},
+            {judge: np.array([verdict.contradiction or 0 for verdict in own], float) for judge, own in scoring.items()},
+        )
+
+    def where(self, mask: Mask) -> "Audited":
+        tables: Any = (
+            {name: values[mask] for name, values in table.items()}
+            for table in (self.labels, self.support, self.contradiction)
+        )
+        return Audited(self.truth[mask], self.groups[mask], self.kinds[mask], self.sets[mask], *tables)
+
+    @property
+    def true(self) -> Mask:
+        return np.asarray(self.truth == "supported")
+
+
+def audited_rows(name: str, results: Sequence[Result]) -> list[tuple[str, dict[str, Any], CheckedFact]]:
+    return [(name, result.columns, fact) for result in results for fact in result.facts]
+
+
+def balanced_accuracy(true: Mask, passed: Mask) -> float:
+    return float((true & passed).sum() / true.sum() + (~true & ~passed).sum() / (~true).sum()) / 2
+
+
+def auc(true: Mask, scores: NDArray[np.float64]) -> float:
+    return float((rankdata(scores)[true].sum() - true.sum() * (true.sum() + 1) / 2) / (true.sum() * (~true).sum()))
+
+
+def calibration_error(true: Mask, scores: NDArray[np.float64]) -> float:
+    """The mean gap between probability and frequency, over ten bins."""
+    return float(abs(np.bincount(np.minimum(10 * scores, 9).astype(int), scores - true)).sum() / len(scores))
+
+
+def accuracy(facts: Audited) -> list[dict[str, Any]]:
+    """Rows for each set, for all together, and for each kind of fact where kinds are given."""
+    parts = [(name, "", facts.where(facts.sets == name)) for name in dict.fromkeys(facts.sets.tolist())]
+    parts += [("all", "", facts)] if len(parts) > 1 else []
+    parts += [
+        (name, kind, part.where(part.kinds == kind))
+        for name, _, part in list(parts)
+        if name != "all"
+        for kind in sorted(set(part.kinds.tolist()) - {""})
+    ]
+    return [
+        {"set": name, "kind": kind, "judge": judge, **_figures(part, labels, part.support.get(judge))}
+        for name, kind, part in parts
+        for judge, labels in {**part.labels, **({} if kind else _nli_at_the_votes_recall(part))}.items()
+    ]
+
+
+def _nli_at_the_votes_recall(facts: Audited) -> dict[str, NDArray[np.str_]]:
+    """Any veto removes false passes. The fair rival is NLI alone, made strict enough to keep as many true facts."""
+    kept = int((facts.true & (facts.labels["vote"] == "supported")).sum())
+    if "nli" not in facts.support or len(facts.labels) < 3 or not kept:
+        return {}
+    threshold = np.sort(facts.support["nli"][facts.true])[-kept]
+    labels = facts.labels["nli"]
+    return {
+        "nli_at_equal_recall": np.where(
+            (labels == "supported") & (facts.support["nli"] < threshold), "unverified", labels
+        )
+    }
+
+
+def _figures(facts: Audited, labels: NDArray[np.str_], scores: NDArray[np.float64] | None) -> dict[str, Any]:
+    true, passed, accused = facts.true, labels == "supported", labels == "contradicted"
+    refuted = facts.truth == "contradicted"
+
+    def share(hits: Mask, among: Mask) -> Estimate:
+        return share_interval(hits[among], facts.groups[among])
+
+    estimates = {
+        "balanced_accuracy": resampled(lambda rows: balanced_accuracy(true[rows], passed[rows]), facts.groups),
+        "false_pass_rate": share(passed, ~true),
+        "true_lost_rate": share(~passed, true),
+        # A set that says only "not supported" cannot show whether an accusation is right.
+        "contradicted_precision": share(refuted, accused & (facts.truth != "not_supported") & refuted.any()),
+        "contradicted_recall": share(accused, refuted),
+        "auc": Estimate() if scores is None else resampled(lambda rows: auc(true[rows], scores[rows]), facts.groups),
+        "calibration_error": Estimate()
+        if scores is None
+        else resampled(lambda rows: calibration_error(true[rows], scores[rows]), facts.groups),
+    }
+    counts = {
+        "true": true,
+        "false": ~true,
+        "false_passes": passed & ~true,
+        "true_lost": true & ~passed,
+        "false_contradictions": accused & ~refuted & (facts.truth != "not_supported"),
+        "errors": labels == "error",
+    }
+    figures = {
+        name: value for column, estimate in estimates.items() for name, value in estimate.columns(column).items()
+    }
+    return {**{name: int(mask.sum()) for name, mask in counts.items()}, **figures}

@@ -1,0 +1,159 @@
+"""Ranks models on the examples that they share, and ties those that cannot be told apart."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+from factbench.analysis.intervals import Estimate, mean_interval
+from factbench.analysis.runs import Run
+from factbench.analysis.summary import Outcome, is_complete, summarize
+from factbench.data.tables import column_key
+from factbench.errors import SetupError
+from factbench.records import Response
+from factbench.resources import digest
+
+Key = tuple[str, int]
+Table = list[dict[str, Any]]
+
+
+class ExampleKeys:
+    """Names each example alike in every run: by its question, else its source, else its topic or id."""
+
+    def __init__(self) -> None:
+        self._seen: Counter[tuple[str | None, str | None, str]] = Counter()
+
+    def __call__(self, response: Response) -> Key:
+        text = (
+            response.question or " ".join(passage.text for passage in response.source) or response.topic or response.id
+        )
+        name = digest(" ".join(text.casefold().split()))
+        # An example that is asked twice is matched in order.
+        self._seen[response.model, response.task, name] += 1
+        return name, self._seen[response.model, response.task, name]
+
+
+@dataclass
+class Entry:
+    """One model on one task."""
+
+    run: Run
+    model: str
+    outcomes: dict[Key, Outcome] = field(default_factory=dict)
+
+    @property
+    def complete(self) -> bool:
+        return not self.run.summary["pending"] and is_complete(list(self.outcomes.values()))
+
+
+def differences(first: dict[Key, Outcome], second: dict[Key, Outcome]) -> list[float]:
+    """The first score less the second, on each example where both have one."""
+    pairs = [(outcome.score(), second[key].score()) for key, outcome in first.items() if key in second]
+    return [own - other for own, other in pairs if own is not None and other is not None]
+
+
+def leaderboard(runs: Sequence[Run], by: str | None = None) -> tuple[Table, Table]:
+    """A row for each model and task, and one for each pair of models that are ranked together."""
+    rows: Table = []
+    comparisons: Table = []
+    for (task, group, signature), entries in sorted(boards_of(runs, by).items()):
+        where = {"task": task, **({"by": group} if by else {})}
+        ranked = [entry for entry in entries if entry.complete]
+        shared = set.intersection(*(set(entry.outcomes) for entry in ranked)) if ranked else set()
+        ranked = ranked if shared else []
+        kept = {
+            entry.model: {key: outcome for key, outcome in entry.outcomes.items() if key in shared} for entry in ranked
+        }
+        kept = {
+            model: outcomes for model, outcomes in kept.items() if any(o.score() is not None for o in outcomes.values())
+        }
+        pairs = [{**where, **pair} for pair in _compare(kept)]
+        board = [
+            {
+                "model": entry.model,
+                **where,
+                **_standing(entry.model, kept, pairs),
+                **_figures(entry, kept),
+                "signature": signature,
+            }
+            for entry in entries
+        ]
+        rows += sorted(board, key=lambda row: (row["rank"] or len(board) + 1, -(row["score"] or 0), row["model"]))
+        comparisons += pairs
+    return rows, comparisons
+
+
+def boards_of(runs: Sequence[Run], by: str | None = None) -> dict[tuple[str, str, str], list[Entry]]:
+    """The entries that may be ranked together, by task, value of the `by` column, and signature."""
+    boards: dict[tuple[str, str, str], dict[tuple[int, str], Entry]] = defaultdict(dict)
+    for number, run in enumerate(runs):
+        key = ExampleKeys()
+        for result in run.responses():
+            group = cell(result, by) if by else ""
+            board = boards[result.task or "", group, run.manifest.signature or ""]
+            entry = board.get((number, result.model or "")) or board.setdefault(
+                (number, result.model or ""), Entry(run, result.model or "")
+            )
+            entry.outcomes[key(result)] = Outcome.of(result)
+    if by and not any(group for _, group, _ in boards):
+        raise SetupError(f"by={by}: no response has a value in such a column.")
+    for board in boards.values():
+        names = Counter(entry.model for entry in board.values())
+        for entry in board.values():
+            entry.model += f" ({entry.run.folder})" if names[entry.model] > 1 else ""
+    return {where: list(board.values()) for where, board in boards.items()}
+
+
+def cell(response: Response, column: str) -> str:
+    cells = {"topic": response.topic, "question": response.question, **response.columns}
+    value = next((value for name, value in cells.items() if column_key(name) == column_key(column)), None)
+    return "" if value is None else str(value)
+
+
+def _compare(kept: dict[str, dict[Key, Outcome]]) -> Iterator[dict[str, Any]]:
+    for first, second in combinations(kept, 2):
+        changes = differences(kept[first], kept[second])
+        difference, examples = mean_interval(changes, bounds=(-1, 1)), len(changes)
+        better = first if (difference.low or 0) > 0 else second if (difference.high or 0) < 0 else None
+        yield {
+            "first": first,
+            "second": second,
+            **difference.columns("difference"),
+            "examples": examples,
+            "better": better,
+        }
+
+
+def _standing(model: str, kept: dict[str, Any], pairs: Table) -> dict[str, Any]:
+    """A model's rank is one more than the number of models that are shown to be better."""
+    rivals = {
+        pair["second"] if pair["first"] == model else pair["first"]: pair["better"]
+        for pair in pairs
+        if model in (pair["first"], pair["second"])
+    }
+    rank = 1 + sum(better == rival for rival, better in rivals.items())
+    return {
+        "rank": rank if model in kept else None,
+        "tied_with": "; ".join(rival for rival, better in rivals.items() if not better),
+    }
+
+
+def _figures(entry: Entry, kept: dict[str, dict[Key, Outcome]]) -> dict[str, Any]:
+    outcomes = kept.get(entry.model, entry.outcomes)
+    summary = summarize(list(outcomes.values()))
+    estimates = {"score" if name == "vote" else name: Estimate(**column) for name, column in summary["columns"].items()}
+    estimates |= {name: Estimate(summary[name], *interval) for name, interval in summary["intervals"].items()}
+    subject = entry.run.manifest.subject
+    weights = subject.get("model", {})
+    return {
+        **{name: value for column, estimate in estimates.items() for name, value in estimate.columns(column).items()},
+        "complete": entry.complete,
+        "responses": len(outcomes),
+        "unmatched": len(entry.outcomes) - len(outcomes),
+        **{f"responses_{status}": count for status, count in summary["statuses"].items()},
+        **{f"facts_{label}": count for label, count in summary["labels"].items()},
+        **{name: summary[name] for name in ("words_per_response", "facts_per_response", "input_cut", "output_cut")},
+        "quantization": weights.get("quantization") or weights.get("base", {}).get("quantization"),
+        "prompt": subject.get("prompt"),
+    }

@@ -1,0 +1,38 @@
+"""`factbench download`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from factbench.cli.console import notices, printable
+from factbench.cli.index import Embedding
+from factbench.errors import SetupError
+from factbench.llm.weights import Weights
+from factbench.settings import Instrument, Model, Runtime
+
+
+class Options(Instrument):
+    model: Model
+    embedding: Embedding = Embedding()
+    out: Path = Path("results/models")
+
+
+def main(files: Sequence[Path], options: Options) -> int:
+    if files:
+        raise SetupError("download takes settings only. Name the folder with out=DIR.")
+    judge = options.judge
+    wanted = {
+        judge.nli: None,
+        judge.embedder: None,
+        judge.splitter if options.split.kind == "llm" and not judge.served else None: None,
+        None if judge.served else judge.model: judge.revision,
+        None if options.model.served else options.model.model_id: options.model.revision,
+        None if options.embedding.served else options.embedding.model: options.embedding.revision,
+    }
+    for name, revision in wanted.items():
+        if name:
+            notices.print(printable(f"Saving {name}"))
+            Weights(name, Runtime(device="cpu"), revision).save_to(options.out)
+    notices.print(
+        printable(f"Copy {options.out} to the other machine, and add models={options.out} to each command there.")
+    )
+    return 0

@@ -1,0 +1,20 @@
+"""Public data sets on the Hugging Face hub, as rows."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from factbench.data.tables import Row
+from factbench.errors import SetupError
+
+
+def hub_rows(arguments: Mapping[str, str], streaming: bool = False) -> Iterator[Row]:
+    import datasets
+
+    try:
+        for number, cells in enumerate(datasets.load_dataset(**arguments, streaming=streaming), 1):
+            yield Row(Path(arguments["path"]), number, cells)
+    except Exception as error:  # datasets lets through the errors of every library under it.
+        cause = " ".join(str(error).split())[:300]
+        raise SetupError(
+            f"Cannot load the data set {arguments['path']} ({cause}). Check your connection, or give a local copy (for a task, data=FILE)."
+        ) from None

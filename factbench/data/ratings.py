@@ -1,0 +1,100 @@
+"""Reads experts' ratings of responses, from sheets as they save them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from factbench.data.cells import list_of, text_of
+from factbench.data.tables import Row, column_key, read_rows
+from factbench.errors import SetupError
+
+_OUTPUT = ("output", "response", "prediction_summary", "answer", "summary")
+_SOURCE = ("source", "article", "input", "context")
+_SCORE = re.compile(r"(?:^|_)(?:scores?|ratings?|factual_correctness|factuality)(?![a-z])")
+
+
+@dataclass(frozen=True)
+class Rating:
+    where: str
+    rater: str
+    id: str | None
+    model: str | None
+    output: str | None
+    source: str | None
+    typed: str
+    points: float | None
+    scale: int
+
+    @property
+    def problem(self) -> str | None:
+        if self.points is None:
+            return f"{self.typed!r} is no number" if self.typed else "blank"
+        lowest = 1 if self.scale == 10 else 0
+        if lowest <= self.points <= self.scale:
+            return None
+        return (
+            f"{self.typed} is off the scale of {lowest} to {self.scale}, and is {'kept' if self.usable else 'left out'}"
+        )
+
+    @property
+    def usable(self) -> bool:
+        """A 0 on a scale from 1 says plainly what it means. An 85 on a scale to 10 does not."""
+        return self.points is not None and 0 <= self.points <= self.scale
+
+
+def read_ratings(path: Path, column: str | None = None, scale: int | None = None) -> list[Rating]:
+    rows = list(read_rows(path, ("id", "score", "rating", "question", *_OUTPUT, *_SOURCE, *filter(None, [column]))))
+    headers = list(dict.fromkeys(name for row in rows for name in row.cells))
+    columns = [
+        name
+        for name in headers
+        if (column_key(name) == column_key(column) if column else _SCORE.search(column_key(name)))
+    ]
+    # "rating_1" and "rating_2" are two raters, but "score" and "fluency_score" are two measures.
+    if len({re.sub(r"_?(?:\d+|_[a-z])$", "", column_key(name)) for name in columns}) != 1:
+        raise SetupError(
+            f"{path}: cannot tell which column holds the ratings. Name it with column=NAME. Columns found: {', '.join(headers)}."
+        )
+    cells = [cell for row in rows for cell in _cells(row, columns)]
+    numbers = [points for *_, typed in cells if (points := _points(typed)) is not None]
+    stated = re.search(r"[01] ?(?:-|–|to) ?(5|10|100)\b", columns[0])
+    if not scale and not stated and numbers and max(numbers) <= 5:
+        raise SetupError(
+            f"{path}: no rating is over 5, so the scale is unclear. Give its top, such as scale=5 or scale=10."
+        )
+    scale = scale or (int(stated[1]) if stated else 100 if numbers and median(numbers) > 10 else 10)
+    return [
+        Rating(
+            f"{path.name}, row {row.number}",
+            f"{path} {text_of(row, 'rater') or ''} {rater}",
+            (text_of(row, "id") or "").strip() or None,
+            text_of(row, "model"),
+            _first_text(row, _OUTPUT),
+            _first_text(row, _SOURCE),
+            typed,
+            _points(typed),
+            scale,
+        )
+        for row, rater, typed in cells
+    ]
+
+
+def _cells(row: Row, columns: list[str]) -> Iterator[tuple[Row, str, str]]:
+    for name in columns:
+        values = list_of(row, name)
+        if len(values) == 1 and re.fullmatch(r"\[.*\]", str(values[0])):
+            values = str(values[0])[1:-1].split(",")
+        for position, value in enumerate(values or [""]):
+            yield row, f"{name} {position}", "" if value is None else str(value).strip()
+
+
+def _points(typed: str) -> float | None:
+    number = re.fullmatch(r"(-?\d+(?:[.,]\d+)?) ?(?:%|/ ?100?)?", typed)
+    return float(number[1].replace(",", ".")) if number else None
+
+
+def _first_text(row: Row, names: tuple[str, ...]) -> str | None:
+    entries = next((found for name in names if (found := list_of(row, name))), [])
+    return " ".join(str(entry.get("text") if isinstance(entry, dict) else entry) for entry in entries) or None

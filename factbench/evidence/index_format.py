@@ -1,0 +1,93 @@
+"""What an index folder holds. Nothing in it is pickled, and all that is large is memory-mapped."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tantivy
+from pydantic import BaseModel, ValidationError
+
+from factbench.errors import SetupError
+from factbench.resources import replacing
+from factbench.text.words import STOP_WORDS
+
+FORMAT_VERSION = 1
+DESCRIPTION = "index.json"
+PASSAGES = "passages"  # A tantivy index: BM25, and the passages themselves.
+VECTORS = "articles.vectors"  # Each article's number and vector, in order.
+CELLS = "articles.faiss"  # The same vectors in an inverted file.
+
+
+class Description(BaseModel):
+    format_version: int = FORMAT_VERSION
+    inputs: str  # Tells whether a build can resume.
+    embedder: dict[str, Any] | None
+    embedder_name: str | None
+    complete: bool = False
+    content: str = ""  # A digest of every document so far.
+    documents: int = 0
+    articles: int = 0
+    passages: int = 0
+    dimensions: int = 0
+    probes: int = 1
+    sizes: dict[str, int] = {}  # Of the finished files, in bytes.
+    empty_pages: list[str] = []
+
+    @classmethod
+    def read(cls, folder: Path) -> "Description":
+        try:
+            description = cls.model_validate_json((folder / DESCRIPTION).read_bytes())
+        except OSError:
+            raise SetupError(
+                f"{folder} is not an index. Build one with `factbench index FILE... out={folder}`."
+            ) from None
+        except ValidationError:
+            raise damaged(folder, f"{DESCRIPTION} is unreadable") from None
+        if description.format_version > FORMAT_VERSION:
+            raise SetupError(f"The index {folder} was built by a newer factbench. Upgrade to read it.")
+        return description
+
+    def write(self, folder: Path) -> None:
+        with replacing(folder / DESCRIPTION) as path:
+            path.write_text(self.model_dump_json(indent=2), encoding="utf-8")
+
+    @property
+    def vector_type(self) -> np.dtype[Any]:
+        return np.dtype([("article", "<i8"), ("vector", "<f2", (self.dimensions,))])
+
+    def vectors(self, folder: Path) -> Any:
+        return np.memmap(folder / VECTORS, self.vector_type, "r")
+
+
+def damaged(folder: Path, cause: object) -> SetupError:
+    return SetupError(f"The index {folder} is damaged ({cause}). Copy it again, or delete it and build it again.")
+
+
+def analyzer() -> tantivy.TextAnalyzer:
+    builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
+    filters = tantivy.Filter
+    for step in (
+        filters.remove_long(60),
+        filters.lowercase(),
+        filters.ascii_fold(),
+        filters.custom_stopword(sorted(STOP_WORDS)),
+        filters.stemmer("english"),
+    ):
+        builder = builder.filter(step)
+    return builder.build()
+
+
+def open_passages(folder: Path) -> tantivy.Index:
+    schema = tantivy.SchemaBuilder()
+    schema.add_text_field("words", tokenizer_name="english", index_option="freq")
+    schema.add_text_field("title", tokenizer_name="raw", index_option="basic")
+    schema.add_integer_field("article", indexed=True, fast=True)
+    schema.add_bytes_field("passage", stored=True)
+    schema.add_bytes_field("redirect", stored=True)
+    index = tantivy.Index(schema.build(), str(folder / PASSAGES))
+    index.register_tokenizer("english", analyzer())
+    return index
+
+
+def title_key(title: str) -> str:
+    return " ".join(title.partition("#")[0].replace("_", " ").casefold().split())

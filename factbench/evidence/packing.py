@@ -1,0 +1,116 @@
+"""Chooses the sentences of some passages that bear most on a fact, up to a budget of words."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import bm25s
+import numpy as np
+from async_lru import alru_cache
+
+from factbench.llm.embedding import Embedder, Vectors
+from factbench.records import Passage
+from factbench.text.sentences import sentences, windows
+from factbench.text.words import clean, terms
+
+WINDOW_WORDS = 100
+BM25_WEIGHT = 0.5
+DOCUMENTS_KEPT = 128
+
+_REFERS_BACK = re.compile(r"(?i)(?:it|its|they|their|this|these|he|she)\b")
+
+
+@dataclass(frozen=True, eq=False)
+class _Document:
+    units: list[Passage]
+    texts: tuple[str, ...]  # Cleaned.
+    sizes: list[int]
+    leans_on: list[int | None]  # The heading or antecedent without which a unit would be misread.
+
+
+@lru_cache(maxsize=DOCUMENTS_KEPT)
+def _document(passages: tuple[Passage, ...]) -> _Document:
+    units: list[Passage] = []
+    texts: list[str] = []
+    leans_on: list[int | None] = []
+    seen: set[str] = set()
+    for passage in passages:
+        heading, first, seen_to = None, len(units), 0
+        for start, end in (
+            part for span in sentences(passage.text) for part in windows(passage.text, span, WINDOW_WORDS)
+        ):
+            text = clean(passage.text[start:end])
+            if passage.text.count("\n", seen_to, start) > 1 and heading != len(units) - 1:
+                heading = None
+            seen_to = end
+            # The same line under another heading says something else.
+            if not re.search(r"[^\W_]", text) or (text in seen and heading is None and not text.endswith(":")):
+                continue
+            refers_back = len(units) > first and _REFERS_BACK.match(text)
+            leans_on.append(None if text.endswith(":") else len(units) - 1 if refers_back else heading)
+            heading = len(units) if text.endswith(":") else heading
+            units.append(passage.model_copy(update={"text": passage.text[start:end], "position": len(units)}))
+            texts.append(text)
+            seen.add(text)
+    return _Document(units, tuple(texts), [len(text.split()) for text in texts], leans_on)
+
+
+@lru_cache(maxsize=DOCUMENTS_KEPT)
+def _bm25(texts: tuple[str, ...]) -> Any:
+    index = bm25s.BM25()
+    index.index([terms(text) or [""] for text in texts], show_progress=False)
+    return index
+
+
+class Packer:
+    def __init__(self, embedder: Embedder | None) -> None:
+        self._embedder = embedder
+        # Every judge asks about the same texts at the same moment, so that calls in flight are shared too.
+        self._vectors = alru_cache(maxsize=4 * DOCUMENTS_KEPT)(self._embed)
+
+    async def pack(self, passages: Sequence[Passage], facts: Sequence[str], words: int) -> list[tuple[Passage, ...]]:
+        """For each fact, the chosen sentences as they stand in the passages, best first."""
+        document = _document(tuple(passages))
+        if not document.units:
+            return [() for _ in facts]
+        rankings = await self._rank(document.texts, facts, by_meaning=sum(document.sizes) > words)
+        return [_choose(document, ranking, words) for ranking in rankings]
+
+    async def best(self, passages: Sequence[Passage], query: str, count: int) -> list[Passage]:
+        """Whole passages, best first."""
+        if not passages:
+            return []
+        # Embedding a whole article for one fact would cost more than judging it, so words make a shortlist.
+        for kept, by_meaning in ((3 * count, False), (count, True)):
+            [ranking] = await self._rank(
+                tuple(f"{passage.title or ''} {passage.text}" for passage in passages), [query], by_meaning
+            )
+            passages = [passages[index] for index in ranking[:kept]]
+        return list(passages)
+
+    async def _rank(self, texts: tuple[str, ...], facts: Sequence[str], by_meaning: bool) -> list[list[int]]:
+        queries = tuple(map(clean, facts))
+        lexical = np.stack([_bm25(texts).get_scores(terms(query) or [""]) for query in queries])
+        scores = BM25_WEIGHT * lexical / np.maximum(lexical.max(axis=1, keepdims=True), 1e-9)
+        if self._embedder and by_meaning:
+            query_vectors, text_vectors = await asyncio.gather(self._vectors(queries), self._vectors(texts))
+            scores += query_vectors @ text_vectors.T
+        return [np.argsort(-row, kind="stable").tolist() for row in scores]
+
+    async def _embed(self, texts: tuple[str, ...]) -> Vectors:
+        assert self._embedder
+        return await self._embedder(texts)
+
+
+def _choose(document: _Document, ranking: list[int], words: int) -> tuple[Passage, ...]:
+    chosen: dict[int, None] = {}
+    for index in ranking[: 4 * words]:
+        wanted = [unit for unit in (index, document.leans_on[index]) if unit is not None and unit not in chosen]
+        size = sum(document.sizes[unit] for unit in wanted)
+        if size <= words or not chosen:
+            chosen |= dict.fromkeys(wanted)
+            words -= size
+    return tuple(document.units[index] for index in chosen)

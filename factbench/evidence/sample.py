@@ -1,0 +1,31 @@
+"""The bundled corpus: a few model-written articles, so that a first run has a knowledge stage."""
+
+from typing import Any
+
+from factbench.data.documents import read_documents
+from factbench.evidence.packing import Packer
+from factbench.records import Passage
+from factbench.resources import TASKS, file_digest
+
+CORPUS = TASKS / "knowledge.jsonl"
+
+
+class SampleKnowledge:
+    def __init__(self, packer: Packer) -> None:
+        self.identity: dict[str, Any] = {"kind": "sample", "content": file_digest(CORPUS)}
+        self._passages = [
+            passage for document in read_documents(CORPUS, CORPUS.name) for passage in document.passages()
+        ]
+        self._packer = packer
+
+    async def search(self, query: str, topic: str | None, articles: int, passages: int) -> list[Passage]:
+        return await self._packer.best(self._passages, query, passages)
+
+    async def article(self, title: str) -> list[Passage]:
+        return [passage for passage in self._passages if (passage.title or "").casefold() == title.casefold()]
+
+    async def check(self) -> None:
+        pass
+
+    async def close(self) -> None:
+        pass

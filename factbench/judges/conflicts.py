@@ -1,0 +1,203 @@
+"""Finds doses, numbers and drug names on which a fact and its evidence disagree. Models overlook these."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from rapidfuzz import fuzz
+
+from factbench.records import Conflict
+from factbench.text.drugs import common_spelling, drugs
+from factbench.text.grammar import subject
+from factbench.text.quantities import Quantity, quantities
+from factbench.text.words import NEGATIONS, stem, terms, word_set, words
+
+# The share of a fact's words that a sentence must have, for a different quantity in it to be a conflict.
+SAME_DOSE_STATEMENT = 0.6
+SAME_STATEMENT = 0.8
+LOOK_ALIKE = 65
+
+_FILLER = frozenset(
+    map(
+        stem,
+        word_set(
+            """dose dosage take taken give given receive recommended usual prescribed administered patient pt mouth po oral
+    orally use about around approximately nearly over up least more less start level"""
+        ),
+    )
+)
+# A source is about its own patient or study without having to say so.
+_IMPLIED = frozenset(
+    map(stem, word_set("study trial author researcher participant result finding man woman child people"))
+)
+_KINDS = frozenset(map(stem, word_set("syndrome disease disorder virus protein gene receptor cancer deficiency fever")))
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    kind: Conflict
+    reason: str
+    contradicts: bool = True  # Otherwise it only rules out support.
+
+
+@dataclass(frozen=True)
+class _Statement:
+    terms: frozenset[str]  # Without its quantities.
+    quantities: tuple[Quantity, ...]
+    drugs: frozenset[str]
+    names: frozenset[str]  # Capitalised words, such as brand names.
+    negated: bool
+
+
+@lru_cache(maxsize=20_000)
+def _read(text: str) -> _Statement:
+    found = quantities(text)
+    rest = text
+    for quantity in reversed(found):
+        rest = f"{rest[: quantity.span[0]]} {rest[quantity.span[1] :]}"
+    names = frozenset(name.lower() for name in re.findall(r"\b[A-Z][a-z]{4,}\b", text))
+    negated = not NEGATIONS.isdisjoint(words(text))
+    return _Statement(frozenset(terms(rest)) - _FILLER, tuple(_regimens(found)), frozenset(drugs(text)), names, negated)
+
+
+def _regimens(found: Sequence[Quantity]) -> Iterator[Quantity]:
+    """Doses with their daily totals, so that "500 mg twice daily" agrees with "1 g a day" and "1000 mg/day"."""
+    for quantity, following in zip(found, [*found[1:], None], strict=False):
+        if quantity.is_dose and quantity.dimension.endswith("/time"):
+            yield replace(
+                quantity, dimension=quantity.dimension.removesuffix("/time"), daily=quantity.low, is_total=True
+            )
+        elif quantity.is_dose and following and following.dimension == "frequency" != quantity.dimension:
+            yield replace(quantity, daily=quantity.low * following.low, is_total=following.is_total)
+        else:
+            yield quantity
+
+
+def _shared(fact: _Statement, sentence: _Statement) -> float:
+    return len(fact.terms & sentence.terms) / len(fact.terms) if fact.terms else 1.0
+
+
+def _same_drug(stated: Quantity, other: Quantity) -> bool:
+    return not (stated.is_dose and stated.drug and other.drug) or common_spelling(stated.drug or "") == common_spelling(
+        other.drug or ""
+    )
+
+
+def _same_total(stated: Quantity, other: Quantity) -> bool:
+    comparable = (
+        stated.dimension == other.dimension and (stated.is_total or other.is_total) and _same_drug(stated, other)
+    )
+    return bool(comparable and stated.daily and other.daily and math.isclose(stated.daily, other.daily))
+
+
+def _agrees(stated: Quantity, other: Quantity) -> bool:
+    if stated.dimension.startswith(("count", "value", "year")) or other.dimension.startswith(("count", "value")):
+        return (
+            stated.overlaps(other)
+            if not other.bound
+            else stated.dimension == other.dimension and stated.overlaps(other)
+        )
+    if stated.dimension != other.dimension or not _same_drug(stated, other):
+        return False
+    if stated.dimension == "percent" and math.isclose(stated.written + other.written, 100):
+        return True  # "80% lived" and "20% died".
+    if stated.is_dose and not stated.slack and (other.bound or not stated.bound):
+        return other.low - 1e-9 <= stated.low and stated.high <= other.high + 1e-9
+    return stated.overlaps(other)
+
+
+def _rivals(stated: Quantity, other: Quantity) -> bool:
+    """Whether the two give the same thing: a value of one dimension, or one number in two units."""
+    doses = all(q.dimension.split("/")[0] in ("mass", "volume", "units", "meq", "moles") for q in (stated, other))
+    return _same_drug(stated, other) and (
+        stated.dimension == other.dimension or (doses and stated.written == other.written)
+    )
+
+
+def _unmatched(fact: _Statement, sentences: Sequence[_Statement]) -> Iterator[Quantity]:
+    known = [quantity for sentence in sentences for quantity in sentence.quantities]
+    as_total = [stated for stated in fact.quantities if any(_same_total(stated, other) for other in known)]
+    dosed = any(stated.daily for stated in fact.quantities)
+    for stated in fact.quantities:
+        if stated.dimension == "frequency":
+            settled = (stated.is_total and not dosed) or any(total.drug == stated.drug for total in as_total)
+            settled = settled or (stated.is_total and any(other.is_total and other.daily for other in known))
+        else:
+            settled = stated in as_total
+        if not settled and not any(_agrees(stated, other) for other in known):
+            yield stated
+
+
+def mismatch(text: str, evidence: Sequence[str]) -> Mismatch | None:
+    fact = _read(text)
+    if not (fact.quantities or fact.drugs or fact.names):
+        return None
+    sentences = sorted(map(_read, evidence), key=lambda sentence: -_shared(fact, sentence))
+    unmatched = list(_unmatched(fact, sentences))
+    for stated in unmatched:
+        for sentence in sentences:
+            if _shared(fact, sentence) < (SAME_DOSE_STATEMENT if stated.is_dose else SAME_STATEMENT):
+                break
+            for other in sentence.quantities:
+                accounted_for = any(_agrees(own, other) for own in fact.quantities)
+                about_it = fact.drugs <= sentence.drugs or not sentence.drugs
+                if _rivals(stated, other) and about_it and not accounted_for and fact.negated == sentence.negated:
+                    kind: Conflict = "dose" if stated.is_dose else "number"
+                    return Mismatch(kind, f'The evidence has "{other.text}" where the fact has "{stated.text}".')
+    if sentences and (swapped := _swapped_drug(fact, sentences)):
+        return swapped
+    if dose := next(
+        (q for q in unmatched if q.is_dose and q.dimension not in ("frequency", "pieces") and not fact.negated), None
+    ):
+        return Mismatch("dose", f'The evidence does not give "{dose.text}".', contradicts=False)
+    return None
+
+
+def _swapped_drug(fact: _Statement, sentences: Sequence[_Statement]) -> Mismatch | None:
+    named = {name for sentence in sentences for name in sentence.drugs}
+    vocabulary = {term for sentence in sentences for term in sentence.terms}
+    best = sentences[0]
+    brands = {name for name in fact.names if stem(name) not in vocabulary and common_spelling(name) not in named}
+    for own in sorted(fact.drugs - named | (brands if any(q.is_dose for q in fact.quantities) else set())):
+        for other in sorted(best.drugs - fact.drugs | best.names - fact.names):
+            if (fuzz.ratio(own, other) >= LOOK_ALIKE and stem(other) not in fact.terms) or (
+                own in fact.drugs and other in best.drugs
+            ):
+                return Mismatch("drug", "The evidence names another drug than the fact does.", contradicts=False)
+    return None
+
+
+def same_but_for_drug(text: str, evidence: Sequence[str]) -> bool:
+    """Whether a sentence gives the fact's own dose, or says all the rest of it, of another drug."""
+    fact = _read(text)
+    rest = {
+        term
+        for term in fact.terms
+        if not drugs(term) and term not in {stem(word) for word in words(text) if drugs(word)}
+    }
+    doses = {q.text for q in fact.quantities if q.is_dose}
+    return bool(rest or doses) and any(
+        sentence.drugs - fact.drugs and rest <= sentence.terms and doses <= {q.text for q in sentence.quantities}
+        for sentence in map(_read, evidence)
+    )
+
+
+def flips_negation(text: str, evidence: Sequence[str]) -> bool:
+    fact = _read(text)
+    return max(map(_read, evidence), key=lambda sentence: _shared(fact, sentence)).negated != fact.negated
+
+
+def is_about_subject(text: str, evidence: Sequence[str]) -> bool:
+    """Whether the evidence speaks of the fact's own subject, and not of a namesake."""
+    vocabulary = {term for sentence in evidence for term in terms(sentence)}
+    own = [term for term in terms(subject(text) or text) if term not in _FILLER and stem(term) not in NEGATIONS]
+    names = [before for before, term in zip(own, own[1:], strict=False) if term in _KINDS or before == "type"]
+    labels = [term for before, term in zip(own, own[1:], strict=False) if before == "type"]
+    distinctive = [term for term in own if term not in _KINDS | _IMPLIED and not term[0].isdigit()]
+    known = sum(term in vocabulary for term in distinctive)
+    named_drugs = {name for sentence in evidence for name in drugs(sentence)}
+    return (
+        {*names, *labels} <= vocabulary and 2 * known >= len(distinctive) and drugs(subject(text) or "") <= named_drugs
+    )

@@ -1,0 +1,39 @@
+"""What every judge takes and gives."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, Protocol
+
+from factbench.errors import CallError
+from factbench.records import Evidence, Fact, Passage, Response, Verdict
+from factbench.text.words import clean
+
+
+@dataclass(frozen=True)
+class Case:
+    fact: Fact
+    evidence: Evidence
+    earlier: tuple[Verdict, ...] = ()  # Of this judge.
+    may_search: bool = False  # Another search can follow, so an unverified fact should carry a query.
+
+
+class Judge(Protocol):
+    @property
+    def identity(self) -> dict[str, Any]: ...
+
+    async def __call__(self, response: Response, cases: Sequence[Case]) -> Sequence[Verdict | CallError]:
+        """One outcome for each case."""
+
+
+def reading(excerpts: Iterable[Passage]) -> str:
+    """The excerpts in their own order, each ended so that snippets stay apart, and under their articles' titles."""
+    parts = []
+    for title, group in groupby(
+        sorted(excerpts, key=lambda excerpt: excerpt.position), key=lambda excerpt: excerpt.title
+    ):
+        texts = (clean(excerpt.text) for excerpt in group)
+        parts.append(
+            (f"{title}: " if title else "") + " ".join(text if text[-1:] in ".!?:" else f"{text}." for text in texts)
+        )
+    return " ".join(parts)

@@ -1,0 +1,105 @@
+"""A sequence classifier as judge: natural language inference, or a two-class grounding checker."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from factbench.cache import Cache
+from factbench.errors import CallError, SetupError
+from factbench.judges.judge import Case, reading
+from factbench.judges.thresholds import Thresholds, fitted
+from factbench.llm.batching import Batcher
+from factbench.llm.weights import Weights
+from factbench.records import Label, Response, Verdict
+from factbench.text.words import clean
+
+MAX_TOKENS = 1024
+Pair = tuple[str, str]
+Scores = tuple[float, float | None, bool]  # Support, contradiction, and whether the input was cut.
+
+
+class Classifier:
+    def __init__(self, weights: Weights, cache: Cache) -> None:
+        self.weights = weights
+        self.identity = weights.identity
+        self._cache = cache
+        labels = {name.lower(): int(index) for index, name in weights.config.get("id2label", {0: "0", 1: "1"}).items()}
+        supports = r"entail\w*|support\w*|consistent|faithful|grounded" + (r"|(?:label_)?1" if len(labels) == 2 else "")
+        self._support = next((index for name, index in labels.items() if re.fullmatch(supports, name)), -1)
+        self._contradiction = next(
+            (index for name, index in labels.items() if re.match("contradict|refute", name)), None
+        )
+        if self._support < 0:
+            raise SetupError(f"judge.nli: none of the labels of {weights.name} ({', '.join(labels)}) means entailment.")
+
+    async def __call__(self, premise: str, hypothesis: str) -> Scores:
+        size = min((len(premise) + len(hypothesis)) // 5, MAX_TOKENS)
+        return await self._cache.fetch(
+            (self.identity, premise, hypothesis), lambda: self._batcher((premise, hypothesis), size)
+        )
+
+    @cached_property
+    def _batcher(self) -> Batcher[Pair, Scores]:
+        return Batcher(self._classify, self.weights.batch_tokens(1536))
+
+    @cached_property
+    def _model(self) -> Any:
+        return self.weights.load("AutoModelForSequenceClassification")
+
+    def _classify(self, pairs: list[Pair]) -> list[Scores]:
+        tokenizer, config = self.weights.tokenizer, self.weights.config
+        absolute_positions = config.get("position_biased_input", True)
+        limit = (
+            min(MAX_TOKENS, config.get("max_position_embeddings", MAX_TOKENS) - 2) if absolute_positions else MAX_TOKENS
+        )
+        premises, hypotheses = ([self.weights.as_text(text) for text in side] for side in zip(*pairs, strict=True))
+        inputs = tokenizer(premises, hypotheses, padding=True, truncation=True, max_length=limit, return_tensors="pt")
+        cut = (inputs.attention_mask.sum(1) >= limit).tolist()
+        rows = self._model(**inputs.to(self._model.device)).logits.float().softmax(-1).tolist()
+        return [
+            (row[self._support], None if self._contradiction is None else row[self._contradiction], was_cut)
+            for row, was_cut in zip(rows, cut, strict=True)
+        ]
+
+
+class NliJudge:
+    """The evidence is the premise, and the fact the hypothesis."""
+
+    def __init__(self, classifier: Classifier, thresholds_file: Path | None) -> None:
+        self._classifier = classifier
+        self.identity: dict[str, Any] = {"kind": "nli", "model": classifier.identity}
+        self._thresholds = fitted(self.identity, thresholds_file) or Thresholds()
+        self.identity["thresholds"] = self._thresholds.model_dump()
+
+    async def __call__(self, response: Response, cases: Sequence[Case]) -> Sequence[Verdict | CallError]:
+        scores = await asyncio.gather(
+            *(self._classifier(reading(case.evidence.excerpts), clean(case.fact.text)) for case in cases)
+        )
+        return [
+            self._thresholds.verdict(support, contradiction, input_cut=cut) for support, contradiction, cut in scores
+        ]
+
+
+class ReversedNliJudge:
+    """The paper's recipe: the fact is the premise, the document the hypothesis, and the top class decides."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier = classifier
+        self.identity: dict[str, Any] = {"kind": "reversed_nli", "model": classifier.identity}
+
+    async def __call__(self, response: Response, cases: Sequence[Case]) -> Sequence[Verdict | CallError]:
+        return await asyncio.gather(*map(self._judge, cases))
+
+    async def _judge(self, case: Case) -> Verdict:
+        support, against, cut = await self._classifier(case.fact.text, reading(case.evidence.excerpts))
+        classes: dict[Label, float] = {
+            "supported": support,
+            "contradicted": against or 0,
+            "unverified": 1 - support - (against or 0),
+        }
+        return Verdict(
+            label=max(classes, key=classes.__getitem__), probability=support, contradiction=against, input_cut=cut
+        )

@@ -1,0 +1,113 @@
+"""What a run will cost, roughly, before anything is spent."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from factbench.llm.structured import ITEMS_PER_CALL
+from factbench.llm.weights import Weights
+from factbench.settings import Endpoint, Instrument, Runtime
+
+TOKENS_PER_WORD = 1.5
+WORDS_PER_FACT = {"sentence": 22, "llm": 16}
+GOES_TO_KNOWLEDGE = 0.5
+INSTRUCTION_TOKENS = 120
+SERVED_TOKENS_PER_SECOND = 50
+# Against a plain matrix product: the share that a model reaches, and how much more a written token costs than a read one.
+EFFICIENCY = 0.6
+WRITING_COST = 4
+LONG_SECONDS = 600
+
+Work = Counter[str]
+
+
+def call(
+    endpoint: Endpoint, model: str, runtime: Instrument, read: float, written: float, calls: float = 1
+) -> dict[str, float]:
+    """The cost of some calls that read and write so many tokens in all."""
+    if not endpoint.served:
+        return {
+            "seconds": (read + WRITING_COST * written)
+            * _seconds_per_token(model, runtime.model_dump_json(include={"device", "precision", "models"}))
+        }
+    cost = (read * (endpoint.input_price or 0) + written * (endpoint.output_price or 0)) / 1e6
+    seconds = (calls + written / SERVED_TOKENS_PER_SECOND) / endpoint.concurrency
+    return {"calls": calls, "prompt_tokens": read, "completion_tokens": written, "cost": cost, "seconds": seconds}
+
+
+def judging(sizes: Iterable[tuple[int, int]], instrument: Instrument) -> Work:
+    """`sizes` are the words of each response and of its source."""
+    judge, local = instrument.judge, Endpoint()
+    work: Work = Counter()
+    for words, source_words in sizes:
+        facts = max(words / WORDS_PER_FACT[instrument.split.kind], 1)
+        tokens, calls = words * TOKENS_PER_WORD, math.ceil(facts / ITEMS_PER_CALL)
+        work.update({"facts": round(facts)})
+        if instrument.split.kind == "llm":
+            splitter = judge.model if judge.served else judge.splitter or judge.model
+            work.update(call(judge, splitter or "", instrument, tokens + INSTRUCTION_TOKENS, 2 * tokens, calls))
+        for lane in instrument.protocol.lanes.values():
+            name = judge.model if lane.judge == "llm" else judge.nli
+            share = 1.0
+            for step in (step for step in lane.steps for _ in range(step.repeat) if name):
+                at_source = step.stage == "source"
+                if (step.stage == "knowledge" and instrument.knowledge.kind == "none") or (
+                    at_source and not source_words
+                ):
+                    continue
+                served = lane.judge == "llm" and judge.served
+                budget = judge.served_evidence_words if served and at_source else judge.evidence_words
+                evidence = min(budget, source_words) if at_source else budget * (step.stage == "knowledge")
+                evidence_in_all = (
+                    min(facts * evidence, source_words) if served and at_source else share * facts * evidence
+                )
+                read = evidence_in_all * TOKENS_PER_WORD + share * tokens + INSTRUCTION_TOKENS * served
+                written = share * facts * 40 * (lane.judge == "llm")
+                work.update(
+                    call(
+                        judge if served else local, name or "", instrument, read, written, calls * min(1, share * facts)
+                    )
+                )
+                share *= 1 if step.stage == "relevance" else GOES_TO_KNOWLEDGE
+        if instrument.knowledge.kind == "wikipedia":
+            work.update(
+                {"wikipedia_seconds": round(60 * 2.5 * facts * GOES_TO_KNOWLEDGE / instrument.knowledge.wikipedia_rate)}
+            )
+    return work
+
+
+def describe(work: Work, instrument: Instrument) -> str:
+    seconds = max(work["seconds"], work["wikipedia_seconds"])
+    duration = f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{math.ceil(seconds / 60)} min"
+    text = f"Estimate: about {work['facts']:,} facts and {duration}"
+    if work["calls"]:
+        text += f"; {work['calls']:,.0f} calls, {work['prompt_tokens']:,.0f} prompt and {work['completion_tokens']:,.0f} completion tokens"
+    text += f"; a cost of {work['cost']:.2f}." if work["cost"] else "."
+    if work["wikipedia_seconds"] > max(work["seconds"], 60):
+        contact = "" if instrument.knowledge.contact else "knowledge.contact=YOUR_EMAIL raises it 20-fold, and "
+        text += f" Wikipedia's rate limit sets the pace: {contact}knowledge=index has none."
+    elif seconds > LONG_SECONDS:
+        text += f" To shorten it: limit=N, split=sentence, {'a higher judge.concurrency' if work['calls'] else 'judge=nli, or a GPU'}."
+    return text
+
+
+@cache
+def _seconds_per_token(model: str, runtime: str) -> float:
+    import torch
+
+    weights = Weights(model, Runtime.model_validate_json(runtime))
+    side = 1024 if weights.device.type == "cpu" else 4096
+    matrix: Any = torch.ones(side, side, dtype=weights.dtype, device=weights.device)
+    timings = []
+    for _ in range(4):
+        start = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()
+        timings.append(time.perf_counter() - start)
+    config = weights.config.get("text_config", weights.config)
+    width = config.get("hidden_size") or config.get("d_model") or config.get("n_embd") or 1024
+    layers = config.get("num_hidden_layers") or config.get("num_layers") or config.get("n_layer") or 24
+    # A transformer layer has about 12 weights for each square of its width, and each costs two operations.
+    return float(24 * layers * width**2 / (EFFICIENCY * 2 * side**3 / min(timings)))

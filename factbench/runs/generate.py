@@ -1,0 +1,126 @@
+"""The pass in which the model under test answers a task. It ends before judging starts, which frees its memory."""
+
+import gc
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from anyio.from_thread import start_blocking_portal
+
+from factbench import settings
+from factbench.assemble import open_model
+from factbench.data.responses import Columns
+from factbench.data.tasks import Example, examples, template
+from factbench.errors import CallError, SetupError
+from factbench.llm.chat import Model, Reply, Request, Usage
+from factbench.records import Failure, Response
+from factbench.resources import digest
+from factbench.runs.folder import RunFolder
+from factbench.window import windowed
+
+LOCAL_WINDOW = 256
+
+
+@dataclass
+class Generation:
+    task: settings.Task
+    model: settings.Model
+    runtime: settings.Runtime
+    data: Path | None
+    columns: Columns
+    limit: int | None
+
+    @property
+    def origin(self) -> str:
+        return str(self.data or self.task.hub.get("path"))
+
+    @property
+    def max_tokens(self) -> int:
+        return self.model.max_tokens or self.task.max_tokens
+
+    def examples(self) -> Iterator[Example]:
+        return examples(self.task, self.data, self.columns, self.limit)
+
+    def unanswered(self, folder: RunFolder) -> Iterator[Example]:
+        return (example for example in self.examples() if folder.output(example.prompt) is None)
+
+    def open(self, folder: RunFolder, usage: Usage) -> Model | None:
+        """The model, once the folder is known to be its own. Stored outputs can be judged without access to it."""
+        declared = {
+            "name": self.model.name,
+            "task": self.task.name,
+            "prompt": digest(template(self.task))[:8],
+            "max_tokens": self.max_tokens,
+        }
+        try:
+            model = open_model(self.model.model_id, self.model, "model", self.runtime, usage, self.model.context)
+        except SetupError as error:
+            if not folder.manifest.subject or any(self.unanswered(folder)):
+                raise self._with_other_fix(error) from None
+            folder.claim_for_subject({**folder.manifest.subject, **declared})
+            return None
+        folder.claim_for_subject({**declared, "model": model.identity})
+        return model
+
+    def check(self, folder: RunFolder, usage: Usage) -> None:
+        model = self.open(folder, usage)
+        if model and any(self.unanswered(folder)):
+            with start_blocking_portal() as portal:
+                try:
+                    portal.call(model.check)
+                except SetupError as error:
+                    raise self._with_other_fix(error) from None
+                finally:
+                    portal.call(model.close)
+
+    def run(self, folder: RunFolder, usage: Usage, advance: Callable[[], None]) -> Iterator[Response]:
+        """Generates what is missing, and gives all of the task's responses in order."""
+        failures: dict[str, Failure] = {}
+        if model := self.open(folder, usage):
+            folder.write_manifest()
+            window = 2 * self.model.concurrency if model.served else LOCAL_WINDOW
+            with start_blocking_portal() as portal:
+                try:
+                    for example, reply in windowed(
+                        self.unanswered(folder), lambda e: portal.start_task_soon(self._answer, model, e), window
+                    ):
+                        if isinstance(reply, Failure):
+                            failures[digest(example.prompt)] = reply
+                        else:
+                            folder.save_output(example.prompt, reply)
+                        folder.add_usage(usage.take())
+                        advance()
+                finally:
+                    portal.call(model.close)
+            gc.collect()
+        return (self.stored(folder, example, failures.get(digest(example.prompt))) for example in self.examples())
+
+    async def _answer(self, model: Model, example: Example) -> Reply | Failure:
+        try:
+            reply = await model(Request(text=example.prompt, cuttable=example.source_span, max_tokens=self.max_tokens))
+        except CallError as error:
+            return Failure(stage="generate", cause=str(error))
+        if reply.finish == "length" and not reply.text:
+            return Failure(
+                stage="generate", cause="the model used all its tokens on thinking; raise model.reasoning_tokens"
+            )
+        return reply
+
+    def stored(self, folder: RunFolder, example: Example, failure: Failure | None = None) -> Response:
+        found: dict[str, Any] = {"error": failure or Failure(stage="generate", cause="not yet generated")}
+        if reply := folder.output(example.prompt):
+            found = {
+                "output": reply.text,
+                "input_cut": reply.input_cut,
+                "output_cut": reply.finish == "length",
+                "refused": reply.finish == "refused",
+            }
+        return example.blank.model_copy(update={"model": self.model.name, **found})
+
+    def _with_other_fix(self, error: SetupError) -> SetupError:
+        return (
+            error
+            if self.model.served
+            else SetupError(f"{error} Or run the model on a server, and name it with model.base_url=URL.")
+        )
