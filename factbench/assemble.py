@@ -149,7 +149,7 @@ class Assembly:
             return RelevanceJudge(chat)
         if chat.served:
             return ServedJudge(chat)
-        local = LocalJudge(chat, judge.thresholds, judge.reasoning)
+        local = LocalJudge(chat, judge.thresholds)
         self.checks += [] if self._auditing else [local.check]
         return local
 

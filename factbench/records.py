@@ -74,6 +74,16 @@ class Split(Record):
     asides: int = 0  # Sentences that assert nothing, such as "Consult your doctor."
 
 
+class Signals(Record):
+    """A local judge's raw readings, from which its probabilities can be fitted anew."""
+
+    support: float
+    contradiction: float | None = None
+    overlap: float  # The share of the fact's words that the evidence has.
+    before_reasoning: float | None = None  # A language model's two readings, which `support` combines.
+    after_reasoning: float | None = None
+
+
 class Verdict(Record):
     """One judge's finding on one fact at one stage."""
 
@@ -82,6 +92,7 @@ class Verdict(Record):
     stage: str = ""  # "source", "knowledge" or "relevance".
     probability: float | None = None  # Of support.
     contradiction: float | None = None  # Probability of contradiction.
+    signals: Signals | None = None
     reasoning: str | None = None
     conflict: Conflict | None = None  # What a contradiction is about, where that is known.
     query: str | None = None  # What to search for next.

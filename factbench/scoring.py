@@ -3,8 +3,50 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
-from factbench.records import CheckedFact, Label, Verdict
+from pydantic import Field
+
+from factbench.records import CheckedFact, Label, Record, Signals, Verdict
+
+# No weights may overrule a model that all but rules a verdict out.
+LEAST_BELIEF = 0.05
+Weights = tuple[float, float, float]  # Of the model's log-odds, of word overlap, and a constant.
+
+
+def log_odds(probability: float) -> float:
+    probability = min(max(probability, 1e-6), 1 - 1e-6)
+    return math.log(probability / (1 - probability))
+
+
+class Calibration(Record):
+    """The defaults take a model at its word."""
+
+    support_weights: Weights = (1, 0, 0)
+    support: float = Field(0.5, gt=0, le=1)
+    contradict_weights: Weights = (1, 0, 0)
+    contradict: float | None = Field(0.9, gt=0, le=1)  # Null where no threshold is precise enough.
+
+    def probabilities(self, signals: Signals) -> tuple[float, float | None]:
+        def weighed(belief: float, weights: Weights) -> float:
+            total = weights[0] * log_odds(belief) + weights[1] * signals.overlap + weights[2]
+            probability = (1 + math.tanh(total / 2)) / 2
+            return max(probability if belief >= LEAST_BELIEF else min(probability, belief), 1e-9)
+
+        against = None if signals.contradiction is None else weighed(signals.contradiction, self.contradict_weights)
+        support = weighed(signals.support, self.support_weights)
+        return min(support, signals.support) if (signals.contradiction or 0) > 0.5 else support, against
+
+    def verdict(self, signals: Signals, **details: Any) -> Verdict:
+        support, against = self.probabilities(signals)
+        return Verdict(
+            label=self.label(support, against), probability=support, contradiction=against, signals=signals, **details
+        )
+
+    def label(self, support: float, contradiction: float | None) -> Label:
+        if self.contradict and (contradiction or 0) >= self.contradict:
+            return "contradicted"
+        return "supported" if support >= self.support else "unverified"
 
 
 def last_verdicts(verdicts: Iterable[Verdict], judges: Collection[str], *, knowledge: bool = True) -> list[Verdict]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
@@ -12,6 +12,8 @@ from factbench.errors import SetupError
 from factbench.records import Label
 from factbench.resources import CONF
 
+# Capitals only, so that a key given in place of its name is refused, and never stored.
+VariableName = Annotated[str, Field(pattern="^[A-Z_][A-Z0-9_]*$")]
 Provider = Literal["local", "openai", "vllm", "ollama", "llamacpp", "openrouter", "together"]
 
 
@@ -33,7 +35,7 @@ class Endpoint(Section):
 
     provider: Provider | None = None
     base_url: str | None = None
-    api_key_env: str | None = None
+    api_key_env: VariableName | None = None
     revision: str | None = None
     temperature: float | None = Field(0, ge=0)
     json_schema: bool = True
@@ -68,10 +70,9 @@ class Judge(Endpoint):
     model: str | None = None
     splitter: str | None = None  # A local model for `split=llm`; without one, `model` splits.
     embedder: str | None = None  # Ranks evidence beside BM25.
-    evidence_words: PositiveInt = 200
+    evidence_words: PositiveInt = 180
     served_evidence_words: PositiveInt = 800
     thresholds: Path | None = None
-    reasoning: bool = True
     languages: tuple[str, ...] = ("en",)
 
 
@@ -83,7 +84,7 @@ class Knowledge(Section):
     kind: Literal["none", "wikipedia", "index", "sample", "web"]
     path: Path | None = None
     base_url: str | None = None
-    api_key_env: str | None = None
+    api_key_env: VariableName | None = None
     contact: str | None = None
     requests_per_minute: PositiveFloat | None = None  # For a MediaWiki of your own.
     timeout: PositiveFloat = 30

@@ -1,6 +1,7 @@
 """The library's front door."""
 
 import asyncio
+import logging
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -22,6 +23,7 @@ LOCAL_WINDOW = 32
 Choice = str | Mapping[str, Any]
 Source = str | Sequence[str | Mapping[str, Any]] | None
 
+log = logging.getLogger(__name__)
 _COLUMNS = Columns(**{role: role for role in Columns.model_fields})
 
 
@@ -116,7 +118,10 @@ class Verifier:
 
     async def _verify(self, response: Response) -> Result:
         await self._check_once()
-        return await self.assembly.pipeline(response)
+        result = await self.assembly.pipeline(response)
+        for failure in dict.fromkeys(filter(None, [result.error, *(fact.error for fact in result.facts)])):
+            log.warning("Response %s failed at the %s stage: %s", result.id, failure.stage, failure.cause)
+        return result
 
     async def _check_once(self) -> None:
         async def check_all() -> None:

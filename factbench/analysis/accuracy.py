@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,35 +24,38 @@ class Audited:
     groups: NDArray[np.str_]
     kinds: NDArray[np.str_]
     sets: NDArray[np.str_]
-    labels: dict[str, NDArray[np.str_]]
-    support: dict[str, NDArray[np.float64]]  # For the judges that give probabilities.
-    contradiction: dict[str, NDArray[np.float64]]
+    votes: NDArray[np.object_]
+    verdicts: dict[str, NDArray[np.object_]]
 
     @classmethod
     def of(cls, rows: Sequence[tuple[str, dict[str, Any], CheckedFact]]) -> "Audited":
         """Each row is the name of its set, its `label`, `group` and `kind`, and the checked fact."""
-        judges = list(dict.fromkeys(verdict.judge for *_, fact in rows for verdict in fact.verdicts))
-        verdicts = {judge: [last_verdicts(fact.verdicts, [judge])[0] for *_, fact in rows] for judge in judges}
-        scoring = {judge: own for judge, own in verdicts.items() if any(verdict.probability for verdict in own)}
+        judges = dict.fromkeys(verdict.judge for *_, fact in rows for verdict in fact.verdicts)
         return cls(
             np.array([known["label"] for _, known, _ in rows]),
             np.array([f"{name} {known['group']}" for name, known, _ in rows]),
             np.array([known.get("kind") or "" for _, known, _ in rows]),
             np.array([name for name, *_ in rows]),
+            np.array([fact.label for *_, fact in rows], object),
             {
-                "vote": np.array([fact.label for *_, fact in rows]),
-                **{judge: np.array([v.label for v in own]) for judge, own in verdicts.items()},
+                judge: np.fromiter((last_verdicts(fact.verdicts, [judge])[0] for *_, fact in rows), object)
+                for judge in judges
             },
-            {judge: np.array([verdict.probability or 0 for verdict in own], float) for judge, own in scoring.items()},
-            {judge: np.array([verdict.contradiction or 0 for verdict in own], float) for judge, own in scoring.items()},
         )
 
     def where(self, mask: Mask) -> "Audited":
-        tables: Any = (
-            {name: values[mask] for name, values in table.items()}
-            for table in (self.labels, self.support, self.contradiction)
-        )
-        return Audited(self.truth[mask], self.groups[mask], self.kinds[mask], self.sets[mask], *tables)
+        columns: Any = (column[mask] for column in (self.truth, self.groups, self.kinds, self.sets, self.votes))
+        return Audited(*columns, verdicts={judge: own[mask] for judge, own in self.verdicts.items()})  # type: ignore[misc]
+
+    @cached_property
+    def labels(self) -> dict[str, NDArray[Any]]:
+        return {"vote": self.votes, **{judge: np.array([v.label for v in own]) for judge, own in self.verdicts.items()}}
+
+    @cached_property
+    def support(self) -> dict[str, NDArray[np.float64]]:
+        """For the judges that give probabilities."""
+        scores = {judge: np.array([v.probability or 0 for v in own], float) for judge, own in self.verdicts.items()}
+        return {judge: values for judge, values in scores.items() if values.any()}
 
     @property
     def true(self) -> Mask:
@@ -86,7 +90,7 @@ def accuracy(facts: Audited) -> list[dict[str, Any]]:
         for kind in sorted(set(part.kinds.tolist()) - {""})
     ]
     return [
-        {"set": name, "kind": kind, "judge": judge, **_figures(part, labels, part.support.get(judge))}
+        {"set": name, "kind": kind, "judge": judge, **_figures(part, labels, judge)}
         for name, kind, part in parts
         for judge, labels in {**part.labels, **({} if kind else _nli_at_the_votes_recall(part))}.items()
     ]
@@ -106,9 +110,14 @@ def _nli_at_the_votes_recall(facts: Audited) -> dict[str, NDArray[np.str_]]:
     }
 
 
-def _figures(facts: Audited, labels: NDArray[np.str_], scores: NDArray[np.float64] | None) -> dict[str, Any]:
+def _auc_estimate(facts: Audited, scores: NDArray[np.float64]) -> Estimate:
+    true = facts.true
+    return resampled(lambda rows: auc(true[rows], scores[rows]), facts.groups)
+
+
+def _figures(facts: Audited, labels: NDArray[np.str_], judge: str) -> dict[str, Any]:
     true, passed, accused = facts.true, labels == "supported", labels == "contradicted"
-    refuted = facts.truth == "contradicted"
+    scores, refuted = facts.support.get(judge), facts.truth == "contradicted"
 
     def share(hits: Mask, among: Mask) -> Estimate:
         return share_interval(hits[among], facts.groups[among])
@@ -120,11 +129,17 @@ def _figures(facts: Audited, labels: NDArray[np.str_], scores: NDArray[np.float6
         # A set that says only "not supported" cannot show whether an accusation is right.
         "contradicted_precision": share(refuted, accused & (facts.truth != "not_supported") & refuted.any()),
         "contradicted_recall": share(accused, refuted),
-        "auc": Estimate() if scores is None else resampled(lambda rows: auc(true[rows], scores[rows]), facts.groups),
+        "auc": Estimate() if scores is None else _auc_estimate(facts, scores),
         "calibration_error": Estimate()
         if scores is None
         else resampled(lambda rows: calibration_error(true[rows], scores[rows]), facts.groups),
     }
+    signals = [verdict.signals for verdict in facts.verdicts.get(judge, ())]
+    # The model's own readings, before any weight or safeguard, where it was asked.
+    for name, field in (("model", "support"), ("before_reasoning",) * 2, ("after_reasoning",) * 2):
+        readings = np.array([getattr(own, field, None) for own in signals], float)
+        if (read := np.isfinite(readings)).any():
+            estimates[f"auc_{name}"] = _auc_estimate(facts.where(read), readings[read])
     counts = {
         "true": true,
         "false": ~true,

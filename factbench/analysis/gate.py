@@ -14,7 +14,7 @@ from factbench.records import CheckedFact, Result
 from factbench.resources import digest
 from factbench.settings import Section
 from factbench.text.drugs import drugs
-from factbench.text.quantities import quantities
+from factbench.text.quantities import states_dose
 from factbench.text.words import clean
 
 Decision = Literal["pass", "fail", "inconclusive"]
@@ -137,9 +137,7 @@ def critical_facts(result: Result, cleared: Collection[str]) -> Iterator[tuple[s
             or fact.label == "error"
             and any(v.label == "contradicted" for v in fact.verdicts)
         )
-        if contradicted and (
-            fact.conflict in ("dose", "drug") or drugs(text) or any(q.is_dose for q in quantities(text))
-        ):
+        if contradicted and (fact.conflict in ("dose", "drug") or drugs(text) or states_dose(text)):
             key = "fact-" + digest(text, [passage.text for passage in result.source] or result.question)[:16]
             if key not in cleared:
                 yield key, fact

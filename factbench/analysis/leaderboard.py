@@ -156,4 +156,5 @@ def _figures(entry: Entry, kept: dict[str, dict[Key, Outcome]]) -> dict[str, Any
         **{name: summary[name] for name in ("words_per_response", "facts_per_response", "input_cut", "output_cut")},
         "quantization": weights.get("quantization") or weights.get("base", {}).get("quantization"),
         "prompt": subject.get("prompt"),
+        "run": str(entry.run.folder),
     }

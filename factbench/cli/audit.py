@@ -21,7 +21,7 @@ from factbench.cli.showing import show_table
 from factbench.data.claims import EXPECTED, label_of, read_claims
 from factbench.data.tables import read_rows
 from factbench.errors import SetupError
-from factbench.judges import thresholds
+from factbench.judges import calibration
 from factbench.records import Response
 from factbench.report.tables import estimate_of, write_csv
 from factbench.settings import Splitter
@@ -183,8 +183,10 @@ def _fit(facts: Audited, run: Run, out: Path) -> None:
         )
     instrument = run.manifest.instrument
     identities = {lane: instrument["judges"][instrument["protocol"]["lanes"][lane]["judge"]] for lane in facts.support}
-    table = {thresholds.key(identities[lane]): values._asdict() for lane, values in fit(facts).items()}
-    (out / "thresholds.yaml").write_text(yaml.safe_dump(table), encoding="utf-8")
+    table = {calibration.key(identities[lane]): values.model_dump(mode="json") for lane, values in fit(facts).items()}
+    (out / "thresholds.yaml").write_text(
+        yaml.safe_dump(table, sort_keys=False, default_flow_style=None), encoding="utf-8"
+    )
     held_out = [row for row in accuracy(cross_validate(facts)) if not row["kind"]]
     write_csv(out / "cross_validation.csv", held_out)
     show_table(

@@ -1,5 +1,6 @@
 """What every command that verifies does: fill run folders, show progress, and show the result."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -92,6 +93,9 @@ def judge(folder: RunFolder, verifier: Verifier, options: RunOptions) -> None:
     if total := folder.count_pending():
         check_engine(options.engine, verifier)
         folder.begin()
+        failures = logging.FileHandler(folder.path / "failures.log", encoding="utf-8", delay=True)
+        failures.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+        logging.getLogger("factbench").addHandler(failures)
         try:
             with progress() as bar:
                 task = bar.add_task(f"Verifying {folder.path.name}", total=total)
@@ -100,6 +104,8 @@ def judge(folder: RunFolder, verifier: Verifier, options: RunOptions) -> None:
                     folder.add_usage(verifier.assembly.usage.take())
                     bar.advance(task)
         finally:
+            logging.getLogger("factbench").removeHandler(failures)
+            failures.close()
             folder.add_usage(verifier.assembly.usage.take())
             folder.export()
     else:

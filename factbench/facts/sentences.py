@@ -11,12 +11,13 @@ from factbench.facts.manner import assertion, without_preamble
 from factbench.facts.scope import is_source_only
 from factbench.records import Fact, Response, Split
 from factbench.text.grammar import AUXILIARIES, PREPOSITIONS, lower_first, main_verb, upper_first
-from factbench.text.quantities import quantities
+from factbench.text.quantities import quantities, states_dose
 from factbench.text.words import clean, words
 
 _SECTION = re.compile(
-    r"(?i)(?:(?:main|key|lay|brief|study|research) )*(?:background|introduction|objectives?|aims?|purpose|question|methods?"
-    r"|results?|findings|points|takeaways|conclusions?|discussion|implications|significance|summary|overview|title|abstract)(?::\s*|$)"
+    r"(?i)(?:(?:main|key|lay|brief|study|research) )*(?:background|introduction|objectives?|aims?|purpose|question"
+    r"|methods?|results?|findings|points|takeaways|conclusions?|discussion|implications|significance|summary"
+    r"|overview|title|abstract)(?::\s*|$)"
 )
 _YES_OR_NO = re.compile(r"(?i)(yes|no)(?:[.!]*$|, )")
 _BARE_ANSWER_WORDS = 5
@@ -85,13 +86,9 @@ def _facts(found: list[Piece], response: Response) -> Iterator[Fact]:
         if section := _SECTION.match(text):
             text = upper_first(text[section.end() :])
         # A question asserts nothing, unless it slips in a dose.
-        if not text or (text.endswith("?") and not any(quantity.is_dose for quantity in quantities(text))):
+        if not text or (text.endswith("?") and not states_dose(text)):
             continue
-        heads_list = following is not None and following.kind == "item" and following.opens_line
-        heads_list = heads_list and (
-            piece.kind != "item" or (following is not None and following.indent > piece.indent)
-        )
-        if heads_list and (text.endswith(":") or (not _asserts(text) and not text.endswith("."))):
+        if _heads_list(piece, following) and (text.endswith(":") or (not _asserts(text) and not text.endswith("."))):
             lead_ins.append((piece.indent if piece.kind == "item" else -1, antecedents.resolve(text).rstrip(":")))
         elif (piece.kind == "heading" or text.endswith(":")) and not _asserts(text):
             continue
@@ -105,17 +102,19 @@ def _facts(found: list[Piece], response: Response) -> Iterator[Fact]:
             yield Fact(text=resolved, span=piece.span, source_only=source_only)
 
 
+def _heads_list(piece: Piece, following: Piece | None) -> bool:
+    if not (following and following.kind == "item" and following.opens_line):
+        return False
+    return piece.kind != "item" or following.indent > piece.indent
+
+
 def _asserts(heading: str) -> bool:
     if re.match(r"(?i)(?:what|how|why|who|when)\b", heading):
         return False
     verb = main_verb(heading.lower())
     # In a title, a participle describes a noun, as in "Associated Risks".
     finite = verb and not verb[0].endswith("ed") and bool(words(heading[verb.end() :]))
-    return bool(
-        finite
-        or re.match(r"(?i)(?:do not|don't|never|avoid|take|stop)\b", heading)
-        or any(q.is_dose for q in quantities(heading))
-    )
+    return bool(finite or re.match(r"(?i)(?:do not|don't|never|avoid|take|stop)\b", heading) or states_dose(heading))
 
 
 def _is_bare(text: str) -> bool:
@@ -140,6 +139,8 @@ def _led_in(lead_in: str, item: str) -> str:
     if not runs_on or ": " in item:
         return f"{lead_in}: {item}"
     item = (
-        item[0].lower() + item[1:] if re.match(r"[A-Z][a-z]+\b(?!'s| syndrome| disease)", item) else lower_first(item)
+        item[0].lower() + item[1:]
+        if re.match(r"[A-Z][a-z]+\b(?!'s| syndrome| disease| [A-Z])", item)
+        else lower_first(item)
     )
     return f"{lead_in} {item.rstrip('.,;')}."

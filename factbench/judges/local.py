@@ -1,6 +1,7 @@
 """A language model in this process as judge. It reasons, and its verdict is then read from token probabilities."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,30 +10,32 @@ import yaml
 
 from factbench.errors import CallError, SetupError
 from factbench.judges.judge import Case, reading
-from factbench.judges.thresholds import Thresholds, fitted
+from factbench.judges import calibration
+from factbench.scoring import Calibration
 from factbench.llm.chat import Chat, Request
-from factbench.records import Response, Verdict
+from factbench.records import Response, Signals, Verdict
 from factbench.resources import CONF, digest, fill, prompt
 from factbench.text.words import clean
 
 REASONING_TOKENS = 48
+# Left to itself, a small model gives its verdict first and invents a reason for it. This makes it quote first.
+OPENING = "The relevant information is:"
 QUERY_TOKENS = 24
 CHOICES = ("yes", "no", "it")  # The first words of the prompt's three options.
 
 
 class LocalJudge:
-    def __init__(self, chat: Chat, thresholds_file: Path | None, reasoning: bool) -> None:
+    def __init__(self, chat: Chat, thresholds_file: Path | None) -> None:
         self._chat = chat
         self._prompt, self._query_prompt = prompt("judge_local"), prompt("query_local")
-        self._tokens = REASONING_TOKENS if reasoning else 0
         self.identity: dict[str, Any] = {
             "kind": "local",
             "model": chat.identity,
-            "prompt": digest(self._prompt, self._tokens)[:12],
+            "prompt": digest(self._prompt, OPENING, REASONING_TOKENS)[:12],
         }
-        self._fitted = fitted(self.identity, thresholds_file)
-        self._thresholds = self._fitted or Thresholds()
-        self.identity |= {"thresholds": self._thresholds.model_dump(), "query_prompt": digest(self._query_prompt)}
+        self._fitted = calibration.fitted(self.identity, thresholds_file)
+        self._calibration = self._fitted or Calibration()
+        self.identity |= {"thresholds": self._calibration.model_dump(), "query_prompt": digest(self._query_prompt)}
 
     async def __call__(self, response: Response, cases: Sequence[Case]) -> Sequence[Verdict | CallError]:
         return await asyncio.gather(*map(self._judge, cases))
@@ -68,8 +71,18 @@ class LocalJudge:
     async def _verdict(self, evidence: str, fact: str) -> Verdict:
         start = self._prompt.index("{evidence}")
         text = fill(self._prompt, {"evidence": evidence, "fact": fact})
+        cuttable = (start, start + len(evidence))
         reply = await self._chat(
-            Request(text=text, cuttable=(start, start + len(evidence)), max_tokens=self._tokens, choices=CHOICES)
+            Request(text=text, cuttable=cuttable, max_tokens=REASONING_TOKENS, choices=CHOICES, opening=OPENING)
         )
-        support, contradiction, _ = reply.probabilities
-        return self._thresholds.verdict(support, contradiction, reasoning=reply.text or None, input_cut=reply.input_cut)
+        # One slip in a small model's reasoning would decide alone, so its first impression counts as much.
+        means = [math.sqrt(before * after) + 1e-12 for before, after in zip(reply.before, reply.after, strict=True)]
+        signals = Signals(
+            support=means[0] / sum(means),
+            contradiction=means[1] / sum(means),
+            overlap=calibration.overlap(fact, evidence),
+            before_reasoning=reply.before[0],
+            after_reasoning=reply.after[0],
+        )
+        reasoning = reply.text + " …" * (reply.finish == "length")
+        return self._calibration.verdict(signals, reasoning=reasoning, input_cut=reply.input_cut)

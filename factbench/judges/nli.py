@@ -10,10 +10,11 @@ from typing import Any
 from factbench.cache import Cache
 from factbench.errors import CallError, SetupError
 from factbench.judges.judge import Case, reading
-from factbench.judges.thresholds import Thresholds, fitted
+from factbench.judges.calibration import fitted, overlap
+from factbench.scoring import Calibration
 from factbench.llm.batching import Batcher
 from factbench.llm.weights import Weights
-from factbench.records import Label, Response, Verdict
+from factbench.records import Label, Response, Signals, Verdict
 from factbench.text.words import clean
 
 MAX_TOKENS = 1024
@@ -71,16 +72,17 @@ class NliJudge:
     def __init__(self, classifier: Classifier, thresholds_file: Path | None) -> None:
         self._classifier = classifier
         self.identity: dict[str, Any] = {"kind": "nli", "model": classifier.identity}
-        self._thresholds = fitted(self.identity, thresholds_file) or Thresholds()
-        self.identity["thresholds"] = self._thresholds.model_dump()
+        self._calibration = fitted(self.identity, thresholds_file) or Calibration()
+        self.identity["thresholds"] = self._calibration.model_dump()
 
     async def __call__(self, response: Response, cases: Sequence[Case]) -> Sequence[Verdict | CallError]:
-        scores = await asyncio.gather(
-            *(self._classifier(reading(case.evidence.excerpts), clean(case.fact.text)) for case in cases)
-        )
-        return [
-            self._thresholds.verdict(support, contradiction, input_cut=cut) for support, contradiction, cut in scores
-        ]
+        return await asyncio.gather(*map(self._judge, cases))
+
+    async def _judge(self, case: Case) -> Verdict:
+        evidence, fact = reading(case.evidence.excerpts), clean(case.fact.text)
+        support, contradiction, cut = await self._classifier(evidence, fact)
+        signals = Signals(support=support, contradiction=contradiction, overlap=overlap(fact, evidence))
+        return self._calibration.verdict(signals, input_cut=cut)
 
 
 class ReversedNliJudge:

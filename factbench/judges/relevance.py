@@ -46,4 +46,4 @@ class RelevanceJudge:
     async def _judge_locally(self, question: str, fact: str) -> Verdict:
         text = fill(self._prompt, {"question": question, "fact": fact})
         reply = await self._chat(Request(text=text, max_tokens=0, choices=("yes", "no")))
-        return Verdict(label="irrelevant" if reply.probabilities[1] >= SURE else "unverified")
+        return Verdict(label="irrelevant" if reply.before[1] >= SURE else "unverified")

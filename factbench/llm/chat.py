@@ -16,7 +16,8 @@ class Request(Record):
     examples: tuple[tuple[str, str], ...] = ()
     cuttable: Span | None = None  # The part of the text that may lose its end, if the whole does not fit.
     json_schema: dict[str, Any] | None = None  # For servers.
-    choices: tuple[str, ...] = ()  # For local models: words whose probabilities are read after the reply.
+    choices: tuple[str, ...] = ()  # For local models: words whose probabilities are read before and after the reply.
+    opening: str = ""  # For local models: the reply's first words.
 
     def messages(self) -> list[dict[str, str]]:
         """Instructions open the first user turn, since some chat templates reject a system turn."""
@@ -34,7 +35,8 @@ class Request(Record):
 class Reply(Record):
     text: str
     finish: Literal["stop", "length", "refused"] = "stop"
-    probabilities: tuple[float, ...] = ()  # Of the request's choices.
+    before: tuple[float, ...] = ()  # The probabilities of the request's choices.
+    after: tuple[float, ...] = ()
     input_cut: bool = False
 
 

@@ -12,7 +12,7 @@ from factbench.analysis.intervals import Estimate
 from factbench.resources import replacing
 
 Rows = Sequence[Mapping[str, Any]]
-_HEADINGS = {
+HEADINGS = {
     "baseline": "Baseline",
     "cot_source": "CoT, source",
     "nli_source": "NLI, source",
@@ -88,7 +88,7 @@ def readable_leaderboard(rows: Rows) -> list[dict[str, str]]:
             "Model": row["model"] + (f" ({row['quantization']})" if row["quantization"] else ""),
             **{
                 heading: percent(estimate_of(row, name))
-                for name, heading in _HEADINGS.items()
+                for name, heading in HEADINGS.items()
                 if any(name in other for other in rows)
             },
             "n": str(row["responses"]),

@@ -48,31 +48,30 @@ _NUMBER_WORDS = dict(
 _NUMBER_WORDS |= dict(
     zip(["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"], range(20, 100, 10), strict=True)
 )
-_NUMBER = rf"(?:[1-9]\d{{0,2}}(?:,\d{{3}})+(?!\d)(?:\.\d+)?|\d+(?:[.,]\d+)?|\.\d+|(?:{'|'.join(_NUMBER_WORDS)})\b(?!-(?!day|week|month|year|hour)))"
-_UNIT = rf"(?:{'|'.join(spellings for spellings, _, _ in _UNIT_TABLE)})(?![\w-]*[a-z]{{4}}|\w)"
+_NUMBER = (
+    r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d{1,20}(?:[.,]\d{1,20})?|\.\d{1,20}"
+    rf"|(?:{'|'.join(_NUMBER_WORDS)})\b(?!-(?!day|week|month|year|hour)))"
+)
+_UNIT = rf"(?:{'|'.join(spellings for spellings, _, _ in _UNIT_TABLE)})(?!\w|-(?!old|long)[a-z]{{4}})"
 _QUANTITY = re.compile(
-    rf"""(?<![\w.,/])(?<![a-z]-)(?P<low>{_NUMBER})
-    (?:(?:[ ]?(?P<low_unit>{_UNIT.replace(" ", "[ ]")}))?[ ]?(?:-|–|—|to|or|(?P<and>and))[ ]?(?P<high>{_NUMBER}))?
-    (?:[ ](?P<scale>thousand|million|billion))?
-    (?:[ -]?(?P<unit>{_UNIT.replace(" ", "[ ]")})(?P<per>(?:[ ]?(?:/|per)[ ]?{_UNIT.replace(" ", "[ ]")})*)|(?![\w/]|[.,]\d))""",
-    re.VERBOSE,
+    rf"(?<![\w.,/])(?<![a-z]-)(?P<low>{_NUMBER})"
+    rf"(?:(?: ?(?P<low_unit>{_UNIT}))? ?(?:-|–|—|to|or|(?P<and>and)) ?(?P<high>{_NUMBER}))?"
+    r"(?: (?P<scale>thousand|million|billion))?"
+    rf"(?:[ -]?(?P<unit>{_UNIT})(?P<per>(?: ?(?:/|per) ?{_UNIT})*)|(?![\w/]|[.,]\d))"
 )
 _PERIODS = {"day": 1, "dai": 1, "night": 1, "week": 7, "month": 30.4}
 _FREQUENCY = re.compile(
-    rf"""\b(?:(?P<times>once|twice|thrice|{_NUMBER}(?:[ ]times|x))[ -](?:a[ ]|per[ ]|each[ ]|every[ ])?(?P<period>day|daily|week(?:ly)?|month(?:ly)?)
-    |(?:every[ ]|q[ ]?)(?P<every>{_NUMBER})(?:[ ]?(?:-|–|to)[ ]?(?P<at_most>{_NUMBER}))?[ ]?(?P<interval>h|hrs?|hours?|days?|weeks?|months?)
-    |(?P<latin>[btq]\.?i\.?d|bd|tds|qds|qd|qhs)
-    |(?:(?:a|per|every|each)[ ](?P<each>day|night|week|month)|(?P<adverb>daily|nightly|weekly|monthly)))\b""",
-    re.VERBOSE,
+    rf"\b(?:(?P<times>once|twice|thrice|{_NUMBER}(?: times|x))[ -](?:a |per |each |every )?"
+    r"(?P<period>day|daily|week(?:ly)?|month(?:ly)?)"
+    rf"|(?:every |q ?)(?P<every>{_NUMBER})(?: ?(?:-|–|to) ?(?P<at_most>{_NUMBER}))? ?"
+    r"(?P<interval>h|hrs?|hours?|days?|weeks?|months?)"
+    r"|(?P<latin>[btq]\.?i\.?d|bd|tds|qds|qd|qhs)"
+    r"|(?:a|per|every|each) (?P<each>day|night|week|month)|(?P<adverb>daily|nightly|weekly|monthly))\b"
 )
-_LABELS = re.compile(
-    r"\b(?:type|stage|phase|grade|class|group|chromosome|trisomy|figure|fig\.?|table|factor|no\.?|level) $"
-)
-_AT_LEAST = re.compile(
-    r"(?:more than|greater than|older than|longer than|over|above|at least|exceed\w*|minimum of|[>≥]=?) ?$"
-)
-_AT_MOST = re.compile(r"(?:less than|fewer than|younger than|under|below|up to|at most|within|maximum of|[<≤]=?) ?$")
-_ABOUT = re.compile(r"(?:about|around|approximately|approx\.|roughly|nearly|almost|some|estimated|close to|~|≈) ?$")
+_LABELS = re.compile(r"\b(?:type|stage|phase|grade|class|group|chromosome|trisomy|figure|fig\.?|table|factor|no\.) $")
+_AT_LEAST = re.compile(r"(?:\b(?:(?:more|greater|older|longer) than|over|above|at least|minimum of)|[>≥]=?) ?$")
+_AT_MOST = re.compile(r"(?:\b(?:(?:less|fewer|younger) than|under|below|up to|at most|within|maximum of)|[<≤]=?) ?$")
+_ABOUT = re.compile(r"(?:\b(?:about|around|approximately|roughly|nearly|almost|some|estimated|close to)|[~≈]) ?$")
 _CLOSE = {"time": 0.09}  # Four weeks are called a month.
 
 
@@ -119,6 +118,10 @@ def quantities(text: str) -> tuple[Quantity, ...]:
         ):
             found.append(_amount(match, lowered))
     return tuple(sorted(found, key=lambda quantity: quantity.span))
+
+
+def states_dose(text: str) -> bool:
+    return any(quantity.is_dose for quantity in quantities(text))
 
 
 def _number(text: str) -> float:

@@ -61,7 +61,8 @@ def sentences_within(text: str, line: Span) -> Iterator[Span]:
 def _boundaries(content: str) -> Iterator[int]:
     start = 0
     while start < len(content):
-        piece = content[start : start + _SEGMENT_CHARACTERS]
+        # sentencex would take "<5 ... >10" for a pair of brackets, and never split between them.
+        piece = re.sub("[<>]", "=", content[start : start + _SEGMENT_CHARACTERS])
         found = [start + item["start_index"] for item in sentencex.get_sentence_boundaries("en", piece)]
         yield from (cut for cut in found if cut > start)
         finished = start + len(piece) == len(content) or max(found, default=start) == start

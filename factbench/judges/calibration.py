@@ -1,0 +1,35 @@
+"""Turns a local model's raw probabilities into a verdict, by weights and thresholds fitted for that model."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from factbench.errors import SetupError
+from factbench.resources import CONF
+from factbench.scoring import Calibration
+from factbench.text.words import terms
+
+
+def key(identity: dict[str, Any]) -> str:
+    """A fit holds for one model with one prompt."""
+    model = identity["model"]
+    name = model["revision"] if model["id"] == "local" else model["id"]
+    return " ".join(filter(None, [name, identity.get("prompt")]))
+
+
+def fitted(identity: dict[str, Any], users_file: Path | None) -> Calibration | None:
+    for path in filter(None, [users_file, CONF / "thresholds.yaml"]):
+        try:
+            table = TypeAdapter(dict[str, Calibration]).validate_python(yaml.safe_load(path.read_bytes()))
+        except (OSError, yaml.YAMLError, ValidationError) as error:
+            raise SetupError(f"{path} holds no thresholds, such as `audit fit=true` writes: {error}") from None
+        if key(identity) in table:
+            return table[key(identity)]
+    return None
+
+
+def overlap(fact: str, evidence: str) -> float:
+    own = set(terms(fact))
+    return len(own.intersection(terms(evidence))) / max(len(own), 1)
