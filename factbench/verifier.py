@@ -19,7 +19,7 @@ from factbench.resources import digest
 from factbench.settings import Instrument, preset, validate
 from factbench.window import windowed
 
-LOCAL_WINDOW = 32
+LOCAL_WINDOW = 64
 Choice = str | Mapping[str, Any]
 Source = str | Sequence[str | Mapping[str, Any]] | None
 

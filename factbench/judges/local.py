@@ -17,7 +17,7 @@ from factbench.records import Response, Signals, Verdict
 from factbench.resources import CONF, digest, fill, prompt
 from factbench.text.words import clean
 
-REASONING_TOKENS = 48
+REASONING_TOKENS = 40
 # Left to itself, a small model gives its verdict first and invents a reason for it. This makes it quote first.
 OPENING = "The relevant information is:"
 QUERY_TOKENS = 24

@@ -8,9 +8,11 @@ from typing import Any
 
 import torch
 from transformers import DynamicCache, EncoderDecoderCache
+from transformers.modeling_outputs import BaseModelOutput
 
 CUE = "The answer is"
 SHORTEST_SHARED_PREFIX = 64
+ROWS_ENCODED_ON_CPU = 3
 Tokens = list[int]
 _OWN_VERDICT = re.compile(r"(?is)(?:\b(?:so|therefore|thus),? )?(?:the (?:final )?answer\b|\banswer:).*")
 
@@ -87,7 +89,15 @@ class EncoderDecoding(Decoding):
     def __init__(self, model: Any, tokenizer: Any, prompts: Sequence[Tokens]) -> None:
         super().__init__(model, tokenizer)
         inputs = self._padded(prompts, left=False, shared=[])
-        self._inputs = {"encoder_outputs": model.get_encoder()(**inputs), "attention_mask": inputs["attention_mask"]}
+        mask = inputs["attention_mask"]
+        states = torch.zeros(*mask.shape, model.config.hidden_size, dtype=model.dtype, device=model.device)
+        # Writing gains from a large batch. On a processor, reading is faster in small ones that need less padding.
+        step = ROWS_ENCODED_ON_CPU if model.device.type == "cpu" else len(prompts)
+        for rows in torch.argsort(mask.sum(1)).split(step):
+            width = int(mask[rows].sum(1).max())
+            part = {name: values[rows, :width] for name, values in inputs.items()}
+            states[rows, :width] = model.get_encoder()(**part).last_hidden_state.to(states.device)
+        self._inputs = {"encoder_outputs": BaseModelOutput(states), "attention_mask": mask}
         self._start, self._rows = [model.config.decoder_start_token_id], len(prompts)
 
     def _opened(self, opening: Tokens) -> tuple[dict[str, Any], int]:

@@ -76,7 +76,7 @@ class RunFolder:
         self.manifest = self.manifest.model_copy(update={"subject": subject})
 
     def _refuse_change(self, table: str, old: dict[str, Any], new: dict[str, Any]) -> None:
-        changed = _differences(old, json.loads(json.dumps(new)))
+        changed = _differences(*json.loads(json.dumps([old, new])))
         # A start that failed on a mistyped setting has left nothing to protect.
         if changed and self._database.execute(f"SELECT 1 FROM {table}").fetchone():
             raise SetupError(
