@@ -25,6 +25,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.setenv("COLUMNS", "220")
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     monkeypatch.setenv("OPENAI_BASE_URL", NOWHERE)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setattr("factbench.evidence.wikipedia.API", NOWHERE)

@@ -154,7 +154,7 @@ class ChatServer(Loopback):
                 {"id": item["id"], "reasoning": "", "relevant": "weather" not in item["text"]}
                 for item in content["items"]
             ]
-        query = {"query": f"search {len(content.get('searched', []))}"} if '"query"' in call.prompt else {}
+        query = {"query": f"search {len(set(content.get('searched', [])))}"} if '"query"' in call.prompt else {}
         return [finding(item, content["evidence"]) | query for item in content["items"]]
 
 

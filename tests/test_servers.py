@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from factbench import SetupError
+from factbench.records import Passage, Response
 from tests.conftest import NOWHERE, answers, read_json, read_jsonl, write_jsonl
 from tests.servers import DROP, completion
 
@@ -135,8 +136,6 @@ def test_a_server_that_stays_down_stops_the_run(cli, served, server):
 
 
 def test_concurrency_and_the_window_are_bounded(make_verifier, server):
-    from factbench.records import Passage, Response
-
     server.delay, read = 0.01, itertools.count()
     rows = (Response(output=f"Agent{next(read)} treats gout.", source=(Passage(text="X."),)) for _ in range(20_000))
     assert len(list(itertools.islice(make_verifier({"concurrency": 4}).stream(rows), 50))) == 50

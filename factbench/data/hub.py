@@ -1,5 +1,6 @@
 """Public data sets on the Hugging Face hub, as rows."""
 
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from factbench.errors import SetupError
 
 
 def hub_rows(arguments: Mapping[str, str], streaming: bool = False) -> Iterator[Row]:
+    # Otherwise datasets reports each load to its makers.
+    os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
     import datasets
 
     try:

@@ -13,7 +13,7 @@ _HIDDEN_TAGS = re.compile(
 _END_MATTER = re.compile(
     r"(?im)^==\s*(?:references|external links|further reading|see also|notes|bibliography)\s*==\s*$"
 )
-_NOT_TEXT_LINK = re.compile(r"(?i)\s*:?(?:file|image|media|category|[a-z]{2,3}(?:-[a-z]+)?):\S")
+_NOT_TEXT_LINK = re.compile(r"(?i)\s*:?(?:file|image|media|category|(?-i:[a-z]{2,3}(?:-[a-z]+)?))\s*:")
 _INFOBOX = re.compile(r"infobox|drugbox|chembox|taxobox")
 _NOT_A_PROPERTY = re.compile(
     r"(?i)image|caption|logo|map|alt|width|size|url|website|verified|watched|signature|flag|coat|_ref|smiles|inchi|file"

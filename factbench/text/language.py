@@ -29,6 +29,7 @@ def foreign_language(text: str, known: Collection[str]) -> str | None:
     prose = " ".join(token for token in tokens if not ((token.isascii() and token.isupper()) or is_drug(token.lower())))
     if len(prose.encode()) < _LEAST_LETTERS:
         return None
-    language, probability = _identifier().classify(prose)
-    # Lists of medical terms read as Latin.
-    return str(language) if probability > 0.9 and language not in (*known, "la", "zxx") else None
+    ranking = dict(_identifier().rank(prose))
+    likeliest = str(next(iter(ranking)))
+    # Close languages share their probability, so the test is that the known ones have none. Species read as Latin.
+    return likeliest if sum(ranking.get(code, 0) for code in known) < 1e-4 and likeliest not in ("la", "zxx") else None

@@ -1,0 +1,101 @@
+"""How often the right article is found, and what an index costs: retrieval.py INDEX_OF_THE_MEDICAL_CORPUS
+
+The million passages are synthetic: the corpus's own sentences in new orders, eight passages to an article. Their
+article vectors are real sentence embeddings, mixed in pairs. The queries and their embeddings are real.
+"""
+
+import asyncio
+import random
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import faiss
+import numpy as np
+from common import DATA, publish
+
+from factbench.analysis.intervals import share_interval
+from factbench.data.documents import Document
+from factbench.data.tables import read_rows
+from factbench.evidence.index import Index
+from factbench.evidence.index_build import build_index, inverted_file
+from factbench.evidence.index_format import Description
+from factbench.llm.embedding import LocalEmbedder
+from factbench.llm.weights import Weights
+from factbench.settings import Runtime
+
+ARTICLES, REAL_VECTORS = 125_000, 20_000
+folder = Path(sys.argv[1])
+description = Description.read(folder)
+embedder = LocalEmbedder(Weights(description.embedder_name, Runtime()))
+targets = [row.cells for row in read_rows(DATA / "wikipedia" / "fact_to_article.jsonl")]
+facts = [target["fact"] for target in targets]
+corpus = read_rows(DATA / "wikipedia" / "medical.jsonl.gz")
+sentences = [
+    f"{text}."
+    for row in corpus
+    for text in row.get("text").split(". ")
+    if 10 <= text.count(" ") <= 24 and "\n" not in text
+]
+
+
+class MixedVectors:
+    def __init__(self, real: np.ndarray) -> None:
+        self.identity, self._real, self._random = embedder.identity, real, np.random.default_rng(0)
+
+    async def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        first, second = self._real[self._random.integers(len(self._real), size=(2, len(texts)))]
+        mixed = first + 0.5 * second
+        return mixed / np.linalg.norm(mixed, axis=1, keepdims=True)
+
+
+def synthetic_articles() -> Iterator[Document]:
+    chance = random.Random(0)
+    return (Document(f"Article {number}", [" ".join(chance.choices(sentences, k=50))]) for number in range(ARTICLES))
+
+
+async def main() -> None:
+    figures = {}
+    for name, used in (("right article in the first 5", embedder), ("the same with BM25 alone", None)):
+        index = Index(folder, description, used)
+        hits = [
+            target["title"] in {passage.title for passage in await index.search(target["fact"], None, 5, 5)}
+            for target in targets
+        ]
+        figures[name] = str(share_interval(hits, [target["title"] for target in targets]))
+
+    sample = random.Random(0).sample(sentences, REAL_VECTORS)
+    real = np.concatenate([await embedder(sample[start : start + 500]) for start in range(0, REAL_VECTORS, 500)])
+    queries = await embedder(facts)
+    cells, cells.nprobe = inverted_file(real, np.arange(REAL_VECTORS))
+    exact = faiss.knn(queries, real, 10, faiss.METRIC_INNER_PRODUCT)[1]
+    kept = np.mean([np.isin(*pair).mean() for pair in zip(exact, cells.search(queries, 10)[1], strict=True)])
+    figures[f"exact top 10 kept by IVF, {REAL_VECTORS} real vectors"] = (
+        f"{kept:.3f}, probing {cells.nprobe} of {cells.nlist} cells"
+    )
+
+    with tempfile.TemporaryDirectory() as scratch:
+        start = time.perf_counter()
+        large = await build_index(Path(scratch), synthetic_articles(), "synthetic", MixedVectors(real), None)
+        figures |= {
+            "synthetic passages": large.passages,
+            "build seconds, embedding aside": round(time.perf_counter() - start),
+        }
+        figures["disk MB"] = round(sum(large.sizes.values()) / 1e6)
+        index, timings = Index(Path(scratch), large, embedder), []
+        for fact in facts:
+            start = time.perf_counter()
+            await index.search(fact, None, 5, 5)
+            timings.append(1000 * (time.perf_counter() - start))
+    figures |= {
+        "query ms, mean": round(np.mean(timings), 1),
+        "query ms, 95th percentile": round(np.percentile(timings, 95), 1),
+    }
+    figures["peak MB"] = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6)
+    publish("retrieval", [{"measure": name, "value": value} for name, value in figures.items()])
+
+
+asyncio.run(main())

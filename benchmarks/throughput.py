@@ -1,0 +1,73 @@
+"""Responses a minute against a server, beside its limit and the peers: throughput.py [PYTHON_WITH_THE_PEERS]
+
+The time runs from the server's first request to its last reply, so that no tool is charged for its imports.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import httpx2
+from common import command, publish, rag_rows, stand_in_server, write_jsonl
+
+from factbench import Verifier
+
+RESPONSES, CONCURRENCY, LATENCY = 2000, 64, 0.5
+SLOW_RESPONSES = {"deepeval": 256, "api": 40}
+
+
+def measure(name: str, count: int, run: Callable[[], object]) -> dict:
+    start = time.perf_counter()
+    run()
+    whole, seen = time.perf_counter() - start, httpx2.get(f"{url}/statistics").json()
+    seconds = whole if "api" in name else seen["last"] - seen["first"]
+    return {
+        "tool": name,
+        "responses": count,
+        "responses_a_minute": round(60 * count / seconds),
+        "share_of_limit": round(seen["calls"] * LATENCY / CONCURRENCY / seconds, 2),
+        "calls_a_response": round(seen["calls"] / count, 2),
+        "prompt_characters_a_response": round(seen["characters"] / count),
+        "seconds_with_start_up": round(whole, 1),
+    }
+
+
+with stand_in_server(LATENCY) as url, tempfile.TemporaryDirectory() as scratch:
+    rows = rag_rows(RESPONSES)
+    file = write_jsonl(Path(scratch) / "rows.jsonl", rows)
+    judge = {"model": "stand-in", "base_url": url, "concurrency": CONCURRENCY}
+    verify = partial(command, "verify", file, *(f"judge.{key}={value}" for key, value in judge.items()))
+    results = [
+        measure(
+            f"factbench judge=llm split={split}",
+            RESPONSES,
+            partial(verify, "judge=llm", f"split={split}", f"out={scratch}/{split}"),
+        )
+        for split in ("sentence", "llm")
+    ]
+    with Verifier({"preset": "llm", **judge}, "sentence") as verifier:
+        results.append(measure("Verifier judge=llm split=sentence", RESPONSES, partial(verifier.verify_many, rows)))
+    if len(sys.argv) > 1:
+        count = SLOW_RESPONSES["api"]
+        results.append(
+            measure(
+                "factbench judge=api, with loading",
+                count,
+                partial(verify, "judge=api", f"limit={count}", f"out={scratch}/api"),
+            )
+        )
+        for tool in ("ragas", "deepeval"):
+            count = SLOW_RESPONSES.get(tool, RESPONSES)
+            arguments = [
+                sys.argv[1],
+                Path(__file__).resolve().with_name("peers.py"),
+                tool,
+                write_jsonl(file, rows[:count]),
+                url,
+            ]
+            results.append(measure(tool, count, partial(subprocess.run, arguments, check=True, cwd=scratch)))
+publish("throughput", results)

@@ -1,0 +1,97 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from junitparser import JUnitXml
+
+from factbench.analysis.corrected import corrected_score
+from factbench.analysis.intervals import mean_interval
+from tests.conftest import answers, read_csv
+
+WRONG_DOSE = {"id": "dose", "output": "The warfarin dose is 50 mg.", "source": "The warfarin dose is 5 mg."}
+
+
+def outcomes(folder="run"):
+    return {
+        case.name: case.result[0].type if case.result else "pass"
+        for suite in JUnitXml.fromfile(f"{folder}/gate.xml")
+        for case in suite
+    }
+
+
+def test_a_clean_run_passes_and_one_with_planted_errors_fails(verified, cli):
+    cli("gate", verified(answers(60)), "min_score=0.9", "max_contradicted=0.1")
+    assert set(outcomes().values()) == {"pass"}
+    cli("gate", verified(answers(40, 20)), "min_score=0.9", status=1)
+    assert outcomes()["score"] == "fail"
+    assert Path("run/gate.md").read_text().startswith("# Gate: fail")
+
+
+def test_five_perfect_responses_are_inconclusive(verified, cli):
+    more = int(re.search(r"About (\d+) more", cli("gate", verified(answers(5)), "min_score=0.9", status=3))[1])
+    assert (outcomes()["score"], 25 <= more <= 40) == ("inconclusive", True)
+    cli("gate", verified(answers(5 + more)), "min_score=0.9")
+
+
+def test_one_contradicted_dose_fails_until_it_is_cleared(verified, cli):
+    cli("gate", verified([*answers(100), WRONG_DOSE]), "min_score=0.9", "cleared=cleared.csv", status=1)
+    assert (outcomes()["score"], outcomes()["doses and drugs"]) == ("pass", "fail")
+    [row] = read_csv("cleared.csv")
+    Path("cleared.csv").write_text(f"Key;Cleared by;Note\n{row['key']};the reviewer;a typo in the leaflet\n")
+    later = verified([{**WRONG_DOSE, "id": "renamed"}, *answers(100)], name="later")
+    cli("gate", later, "min_score=0.9", "cleared=cleared.csv")
+    other = verified([{**WRONG_DOSE, "output": "The warfarin dose is 500 mg."}, *answers(100)], name="other")
+    cli("gate", other, "min_score=0.9", "cleared=cleared.csv", status=1)
+    assert [(row["cleared_by"], row["note"]) for row in read_csv("cleared.csv")] == [
+        ("the reviewer", "a typo in the leaflet"),
+        ("", ""),
+    ]
+
+
+def test_an_incomplete_or_evasive_run_never_passes(verified, cli, server):
+    evasive = [*answers(80), *({"id": n, "output": "I cannot answer.", "source": "X."} for n in range(20))]
+    cli("gate", verified(evasive), "min_score=0.5", status=1)
+    assert outcomes()["response rate"] == "fail"
+    cli("gate", "run", "min_score=0.5", "min_response_rate=0.8")
+    server.fault = lambda call: "asthma" in call.prompt and (500, "down")
+    cli("gate", verified(answers(95, 5), status=1), "min_score=0.5", status=1)
+    assert outcomes()["complete"] == "fail"
+
+
+def test_against_a_baseline(verified, cli):
+    verified(answers(70, 30), name="old")
+    for rows, status in ((answers(70, 30), 0), (answers(66, 34), 3), (answers(40, 60), 1)):
+        cli("gate", verified(rows), "baseline=old", "margin=0.05", status=status)
+    verified(answers(5), "judge.model=other", name="other")
+    assert "signature" in cli("gate", "run", "baseline=other", status=2)
+    assert not Path("run/gate.xml").exists()
+
+
+def test_ratings_overrule_a_flattering_judge(verified, cli):
+    verified(answers(100))
+    Path("a.csv").write_text("id,score\n" + "".join(f"q{n},{5 + n % 3}\n" for n in range(30)))
+    cli("gate", "run", "a.csv", "min_score=0.9", status=1)
+    assert outcomes()["score, corrected by ratings"] == "fail"
+
+
+def test_a_gate_needs_a_limit(verified, cli):
+    assert "needs a limit" in cli("gate", verified(answers(1)), status=2)
+
+
+@pytest.mark.parametrize("count", [30, 200])
+@pytest.mark.parametrize("facts", [1, 8])
+def test_runs_just_under_the_limit_rarely_pass(count, facts):
+    random = np.random.default_rng(0)
+    runs = random.binomial(facts, 0.899, (400, count)) / facts
+    assert np.mean([mean_interval(scores).low >= 0.9 for scores in runs]) <= 0.05
+
+
+def test_rare_failures_that_raters_miss_rarely_pass():
+    random = np.random.default_rng(0)
+    passes = []
+    for _ in range(400):
+        human = (random.random(20) < 0.917) * random.uniform(0.96, 1, 20)
+        machine = random.uniform(0.9, 1, 300)
+        passes.append(corrected_score(human, machine[:20], machine, cautious=True).low >= 0.9)
+    assert np.mean(passes) <= 0.05
