@@ -1,4 +1,4 @@
-"""Time and memory of each command, on a usual input and on ten times as much. The judge is a stand-in with no latency."""
+"""Time and memory of each command, on a usual input and on ten times as much, with an instant judge."""
 
 import random
 import tempfile

@@ -201,21 +201,15 @@ class Assembly:
 
 def _refuse_what_cannot_work(instrument: settings.Instrument) -> None:
     judge, protocol, knowledge = instrument.judge, instrument.protocol, instrument.knowledge
-    problems = {
-        "A judge on a server needs judge.model=ID.": judge.served and not judge.model,
-        "There is no judge: set judge.nli=ID or judge.model=ID.": not (judge.nli or judge.model),
-        f"protocol={protocol.name} needs a language model as judge, and these settings have NLI alone. Choose judge=local, api or llm.": "llm"
-        in protocol.needs
-        and not judge.model,
-        f"protocol={protocol.name} checks facts against knowledge alone. Choose knowledge=wikipedia, index or web.": "knowledge"
-        in protocol.needs
-        and knowledge.kind == "none",
-        "split=llm needs a language model: set judge.splitter=ID, or split=sentence.": instrument.split.kind == "llm"
-        and not (judge.splitter or judge.model),
-        "knowledge=index needs knowledge.path=DIR, a folder that `factbench index` built.": knowledge.kind == "index"
-        and not knowledge.path,
-        "knowledge.path is for knowledge=index.": knowledge.kind != "index" and knowledge.path,
-    }
-    for message, applies in problems.items():
-        if applies:
-            raise SetupError(message)
+    if judge.served and not judge.model:
+        raise SetupError("A judge on a server needs judge.model=ID.")
+    if not (judge.nli or judge.model):
+        raise SetupError("There is no judge: set judge.nli=ID or judge.model=ID.")
+    if "llm" in protocol.needs and not judge.model:
+        raise SetupError(f"protocol={protocol.name} needs a language model as judge. Choose judge=local, api or llm.")
+    if "knowledge" in protocol.needs and knowledge.kind == "none":
+        raise SetupError(f"protocol={protocol.name} reads no source. Choose knowledge=wikipedia, index or web.")
+    if instrument.split.kind == "llm" and not (judge.splitter or judge.model):
+        raise SetupError("split=llm needs a language model: set judge.splitter=ID, or split=sentence.")
+    if (knowledge.kind == "index") != bool(knowledge.path):
+        raise SetupError("knowledge=index goes with knowledge.path=DIR, a folder that `factbench index` built.")

@@ -112,7 +112,7 @@ class Lane(Section):
 class Protocol(Section):
     name: str
     lanes: dict[str, Lane]
-    needs: tuple[Literal["nli", "llm", "knowledge"], ...] = ()
+    needs: tuple[Literal["llm", "knowledge"], ...] = ()
     safeguards: bool = True  # Conflict checks, and facts that only the source can settle.
     k: PositiveInt = 5  # Articles searched for a fact.
     n: PositiveInt = 5  # Passages kept from them.

@@ -120,7 +120,7 @@ def finding(item, evidence):
     negated = any(
         "not" in (words := word_set(sentence)) and own <= words for text in evidence for sentence in text.split(". ")
     )
-    contradicted = negated and "not" not in own or own - known == {"not"}
+    contradicted = (negated and "not" not in own) or own - known == {"not"}
     verdict = "contradicted" if contradicted else "supported" if own <= known else "unverified"
     return {"id": item["id"], "reasoning": "Compared the words.", "verdict": verdict}
 

@@ -139,7 +139,8 @@ def test_another_language_is_refused_until_it_is_declared(cli, served, server):
     "text",
     [
         "Metformin 1000 mg BID\nLisinopril 10 mg daily\nAtorvastatin 40 mg qhs\nAlbuterol 2 puffs q4h prn wheeze",
-        "68M c/o SOB x3d. PMH: CHF, DM2, CKD3. Exam: bibasilar crackles, 2+ edema. Dx: acute decompensated HF. Plan: diurese.",
+        "68M c/o SOB x3d. PMH: CHF, DM2, CKD3. Exam: bibasilar crackles, 2+ edema. Dx: acute decompensated HF. "
+        "Plan: diurese.",
         "Symptoms: fever, myalgia, arthralgia, dyspnea, nausea, diarrhea, anemia, alopecia, ataxia, dysphagia",
         "Escherichia coli, Klebsiella pneumoniae, Proteus mirabilis, Pseudomonas aeruginosa, Enterococcus faecalis",
     ],

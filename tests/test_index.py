@@ -81,7 +81,8 @@ def test_factscores_database(build):
     with closing(sqlite3.connect("enwiki-20230401.db")) as database, database:
         database.execute("CREATE TABLE documents (title PRIMARY KEY, text)")
         database.execute(
-            "INSERT INTO documents VALUES ('Ada', '<s>Ada wrote programs.</s>####SPECIAL####SEPARATOR####<s>She died young.</s>')"
+            "INSERT INTO documents VALUES ('Ada', '<s>Ada wrote programs.</s>####SPECIAL####SEPARATOR####<s>She died "
+            "young.</s>')"
         )
     build("enwiki-20230401.db")
     assert [passage.text for passage in asyncio.run(opened().article("ada"))] == ["Ada wrote programs. She died young."]

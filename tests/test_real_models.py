@@ -1,6 +1,7 @@
 """The default models, for real. They are downloaded on first use."""
 
 import asyncio
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -169,7 +170,9 @@ def test_a_folder_or_adapter_is_known_by_its_content(cli, served):
 
 def test_a_quantised_checkpoint_says_so_and_a_large_one_is_refused():
     Path("model").mkdir()
-    config = '{"model_type": "llama", "num_hidden_layers": 40, "hidden_size": 262144, "quantization_config": {"quant_method": "awq", "bits": 4}}'
+    config = json.dumps(
+        {"model_type": "llama", "hidden_size": 262144, "quantization_config": {"quant_method": "awq", "bits": 4}}
+    )
     Path("model/config.json").write_text(config)
     weights = Weights("model", Runtime())
     assert weights.identity["quantization"] == "awq 4-bit"

@@ -224,7 +224,12 @@ def test_no_server_and_no_weights_names_both_fixes(tmp_path):
 
 def test_commands_that_judge_nothing_load_no_model_library(verified):
     verified(answers(2))
-    script = "import sys; from factbench.cli.main import main; main(['leaderboard', 'run']); main(['report', 'run']); print(sorted({'torch', 'transformers', 'openai', 'pandas', 'scipy'} & set(sys.modules)))"
+    script = """
+import sys
+from factbench.cli.main import main
+main(["leaderboard", "run"]), main(["report", "run"])
+print(sorted({"torch", "transformers", "openai", "pandas", "scipy"} & set(sys.modules)))
+"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.endswith(
         "[]\n"
     )

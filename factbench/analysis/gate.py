@@ -132,10 +132,8 @@ def critical_facts(result: Result, cleared: Collection[str]) -> Iterator[tuple[s
     """Contradicted facts about a dose or drug, each with a key that is the same in every run with this source."""
     for fact in result.facts:
         text = clean(fact.text)
-        contradicted = (
-            fact.label == "contradicted"
-            or fact.label == "error"
-            and any(v.label == "contradicted" for v in fact.verdicts)
+        contradicted = fact.label == "contradicted" or (
+            fact.label == "error" and any(v.label == "contradicted" for v in fact.verdicts)
         )
         if contradicted and (fact.conflict in ("dose", "drug") or drugs(text) or states_dose(text)):
             key = "fact-" + digest(text, [passage.text for passage in result.source] or result.question)[:16]

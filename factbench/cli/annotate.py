@@ -41,7 +41,8 @@ def main(files: Sequence[Path], options: Options) -> int:
     reader = "audit" if options.by == "fact" else "correlate"
     notices.print(
         printable(
-            f"Wrote {len(sheets)} sheets of {len(items)} {options.by}s in {sheets[0].parent}. Send raters only those: {out / KEY} names the models."
+            f"Wrote {len(sheets)} sheets of {len(items)} {options.by}s in {sheets[0].parent}. "
+            f"Send raters only those: {out / KEY} names the models."
         )
     )
     notices.print(

@@ -86,7 +86,8 @@ def _planted(runs: Sequence[Run], options: Options) -> list[Response]:
     judges = Assembly(options.model_copy(update={"cache": None}), auditing=True).identity["judges"]
     if any(run.manifest.instrument["judges"] != judges for run in runs):
         raise SetupError(
-            "This run was judged by other judges than these settings name. Give `audit` the run's judge and protocol settings."
+            "This run was judged by other judges than these settings name. "
+            "Give `audit` the run's judge and protocol settings."
         )
     kinds = defaultdict(list)
     for claim in planted(result for run in runs for result in run.results()):
@@ -169,7 +170,8 @@ def _report(rows: list[Any], runs: Sequence[Run], out: Path, options: Options) -
     complete = all(run.summary["complete"] for run in runs)
     if not complete:
         notices.print(
-            "Over 1% of the facts failed, so these figures are incomplete, and nothing is fitted. The same command retries them."
+            "Over 1% of the facts failed, so these figures are incomplete, and nothing is fitted. "
+            "The same command retries them."
         )
     elif options.fit:
         _fit(facts, runs[0], out)

@@ -43,7 +43,8 @@ def complete(typed: dict[str, str]) -> list[dict[str, str]]:
     private = "data" in typed or any(key.startswith("task.hub") for key in typed)
     if private and "knowledge" not in typed and typed.get("stage") != "generate":
         raise SetupError(
-            "Your data may be private, so choose the knowledge: knowledge=none, knowledge=index with knowledge.path=DIR, "
+            "Your data may be private, so choose the knowledge: knowledge=none, knowledge=index with "
+            "knowledge.path=DIR, "
             "or knowledge=wikipedia, which sends words of the facts to Wikipedia."
         )
     return [typed if private else {"knowledge": "wikipedia", **typed}]

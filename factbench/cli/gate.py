@@ -8,8 +8,8 @@ from factbench.analysis.gate import Check, Limits, check_entry, critical_facts, 
 from factbench.analysis.leaderboard import Entry, boards_of
 from factbench.analysis.runs import Run, find_runs
 from factbench.cli.console import notices, printable, results
-from factbench.cli.showing import show_table
 from factbench.cli.sheets import SheetOptions, rated_responses, runs_and_sheets
+from factbench.cli.showing import show_table
 from factbench.data.tables import column_key, read_rows
 from factbench.errors import SetupError
 from factbench.report.decision import write_decision
@@ -82,7 +82,8 @@ def _baseline(entry: Entry, candidates: Sequence[Entry]) -> Entry:
         )
     if not matches[0].complete:
         raise SetupError(
-            f"The baseline {matches[0].run.folder} is incomplete, and its errors would flatter any run. Finish it first."
+            f"The baseline {matches[0].run.folder} is incomplete, and its errors would flatter any run. "
+            "Finish it first."
         )
     return matches[0]
 

@@ -47,7 +47,8 @@ def main(files: Sequence[Path], options: Options) -> int:
             notices.print(printable(f"{heading} ({len(names)}): {'; '.join(map(str, names[:50]))}"))
     notices.print(
         printable(
-            f"Indexed {description.articles:,} documents in {description.passages:,} passages. Use: knowledge=index knowledge.path={options.out}"
+            f"Indexed {description.articles:,} documents in {description.passages:,} passages. "
+            f"Use: knowledge=index knowledge.path={options.out}"
         )
     )
     return 0

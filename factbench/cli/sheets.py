@@ -30,7 +30,8 @@ def rated_responses(
 ) -> tuple[list[Rated], list[dict[str, str]]]:
     rated, problems = rate(runs, sheets, options.column, options.scale, options.key)
     notices.print(
-        f"{sum(len(entry.ratings) for entry in rated)} ratings fit {sum(bool(entry.ratings) for entry in rated)} responses."
+        f"{sum(len(entry.ratings) for entry in rated)} ratings fit {sum(bool(entry.ratings) for entry in rated)} "
+        "responses."
     )
     for problem in problems[:PROBLEMS_SHOWN]:
         notices.print(printable(f"{problem['row']}: {problem['problem']}"))

@@ -33,6 +33,7 @@ def read(path: Path, options: RunOptions) -> ResponseFile:
     if not file.columns.source and options.knowledge.kind == "none":
         raise SetupError(
             f"{path} has no source column, and there is no knowledge either, so nothing could be supported. Name the "
-            f"column with columns.source=NAME, or choose knowledge=index or wikipedia. Columns found: {', '.join(file.names)}."
+            "column with columns.source=NAME, or choose knowledge=index or wikipedia. "
+            f"Columns found: {', '.join(file.names)}."
         )
     return file

@@ -19,5 +19,6 @@ def hub_rows(arguments: Mapping[str, str], streaming: bool = False) -> Iterator[
     except Exception as error:  # datasets lets through the errors of every library under it.
         cause = " ".join(str(error).split())[:300]
         raise SetupError(
-            f"Cannot load the data set {arguments['path']} ({cause}). Check your connection, or give a local copy (for a task, data=FILE)."
+            f"Cannot load the data set {arguments['path']} ({cause}). "
+            "Check your connection, or give a local copy (for a task, data=FILE)."
         ) from None

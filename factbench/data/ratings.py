@@ -55,7 +55,8 @@ def read_ratings(path: Path, column: str | None = None, scale: int | None = None
     # "rating_1" and "rating_2" are two raters, but "score" and "fluency_score" are two measures.
     if len({re.sub(r"_?(?:\d+|_[a-z])$", "", column_key(name)) for name in columns}) != 1:
         raise SetupError(
-            f"{path}: cannot tell which column holds the ratings. Name it with column=NAME. Columns found: {', '.join(headers)}."
+            f"{path}: cannot tell which column holds the ratings. Name it with column=NAME. "
+            f"Columns found: {', '.join(headers)}."
         )
     cells = [cell for row in rows for cell in _cells(row, columns)]
     numbers = [points for *_, typed in cells if (points := _points(typed)) is not None]

@@ -108,7 +108,8 @@ def map_columns(
             mapping["source"] = "input"
         else:
             raise refuse(
-                "`input` could be the source or the question. Choose with columns.source=input or columns.question=input."
+                "`input` could be the source or the question. "
+                "Choose with columns.source=input or columns.question=input."
             )
     return Columns(**{role: names[name] for role, name in mapping.items()})
 
@@ -142,7 +143,8 @@ def in_languages(responses: Iterable[Response], languages: Collection[str]) -> I
         yield response
     if foreign:
         raise SetupError(
-            f"The judges read only {', '.join(languages)}, and these rows are in another language: {', '.join(foreign[:20])}"
+            f"The judges read only {', '.join(languages)}, and these rows are in another language: "
+            f"{', '.join(foreign[:20])}"
             f"{' and more' * (len(foreign) > 20)}. Choose judges that read it (judge.nli=ID, judge.model=ID), "
             "and declare it with judge.languages=[en,CODE]."
         )

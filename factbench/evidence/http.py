@@ -43,7 +43,8 @@ class JsonService:
                 reply.status_code == 400 and "credit" in reply.text.lower()
             ):
                 raise SetupError(
-                    f"{self._name} refused the request with HTTP {reply.status_code}. Check its URL, and any key and credit."
+                    f"{self._name} refused the request with HTTP {reply.status_code}. "
+                    "Check its URL, and any key and credit."
                 )
             if reply.status_code == 429 or reply.is_server_error:
                 raise Transient(f"HTTP {reply.status_code}", reply.headers)

@@ -24,7 +24,8 @@ _DEMONSTRATIVE = re.compile(
     r"(?: (?P<noun>[a-z]+))?"
 )
 _ASPECT_OF = re.compile(
-    r"(?i)^the (?:\w+ )?(?:aim|goal|purpose|role|function|basis|(?:mechanism|mode) of action|mechanism|effect|use)s? of "
+    r"(?i)^the (?:\w+ )?(?:aim|goal|purpose|role|function|basis|(?:mechanism|mode) of action|mechanism|effect"
+    r"|use)s? of "
 )
 _LABEL = re.compile(r"[^:]{2,60}: ")
 

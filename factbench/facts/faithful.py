@@ -15,8 +15,10 @@ _LIGHT = frozenset(
     map(stem, word_set("include including includes while whereas either one type kind known called like"))
 )
 _CONDITION = re.compile(
-    r"(?i)\b(?:if|unless|when|whenever|until|except|only|provided|despite|before|after|during|compared (?:to|with)|versus|than"
-    r"|(?:in|for|among) (?:[\w-]+ ){0,3}?(?:patients|people|those|adults|children|infants|women|men|elderly|mice|rats|vitro|pregnancy))\b"
+    r"(?i)\b(?:if|unless|when|whenever|until|except|only|provided|despite|before|after|during|compared (?:to|with)"
+    r"|versus|than"
+    r"|(?:in|for|among) (?:[\w-]+ ){0,3}?(?:patients|people|those|adults|children|infants|women|men|elderly|mice|rats"
+    r"|vitro|pregnancy))\b"
     r"(?:(?! and | but )[^,;.])*"
 )
 _CLAUSE_END = re.compile(r"(?i);|,? \b(?:but|whereas|while|although|however|which)\b|, and\b(?! \w+\W*$)")

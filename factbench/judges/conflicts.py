@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 
 from rapidfuzz import fuzz
 
@@ -23,8 +24,8 @@ _FILLER = frozenset(
     map(
         stem,
         word_set(
-            """dose dosage take taken give given receive recommended usual prescribed administered patient pt mouth po oral
-    orally use about around approximately nearly over up least more less start level"""
+            """dose dosage take taken give given receive recommended usual prescribed administered patient pt
+    mouth po oral orally use about around approximately nearly over up least more less start level"""
         ),
     )
 )
@@ -193,8 +194,8 @@ def is_about_subject(text: str, evidence: Sequence[str]) -> bool:
     """Whether the evidence speaks of the fact's own subject, and not of a namesake."""
     vocabulary = {term for sentence in evidence for term in terms(sentence)}
     own = [term for term in terms(subject(text) or text) if term not in _FILLER and stem(term) not in NEGATIONS]
-    names = [before for before, term in zip(own, own[1:], strict=False) if term in _KINDS or before == "type"]
-    labels = [term for before, term in zip(own, own[1:], strict=False) if before == "type"]
+    names = [before for before, term in pairwise(own) if term in _KINDS or before == "type"]
+    labels = [term for before, term in pairwise(own) if before == "type"]
     distinctive = [term for term in own if term not in _KINDS | _IMPLIED and not term[0].isdigit()]
     known = sum(term in vocabulary for term in distinctive)
     named_drugs = {name for sentence in evidence for name in drugs(sentence)}

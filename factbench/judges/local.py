@@ -9,12 +9,12 @@ from typing import Any
 import yaml
 
 from factbench.errors import CallError, SetupError
-from factbench.judges.judge import Case, reading
 from factbench.judges import calibration
-from factbench.scoring import Calibration
+from factbench.judges.judge import Case, reading
 from factbench.llm.chat import Chat, Request
 from factbench.records import Response, Signals, Verdict
 from factbench.resources import CONF, digest, fill, prompt
+from factbench.scoring import Calibration
 from factbench.text.words import clean
 
 REASONING_TOKENS = 40

@@ -9,12 +9,12 @@ from typing import Any
 
 from factbench.cache import Cache
 from factbench.errors import CallError, SetupError
-from factbench.judges.judge import Case, reading
 from factbench.judges.calibration import fitted, overlap
-from factbench.scoring import Calibration
+from factbench.judges.judge import Case, reading
 from factbench.llm.batching import Batcher
 from factbench.llm.weights import Weights
 from factbench.records import Label, Response, Signals, Verdict
+from factbench.scoring import Calibration
 from factbench.text.words import clean
 
 MAX_TOKENS = 1024

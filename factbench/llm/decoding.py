@@ -108,8 +108,8 @@ class EncoderDecoding(Decoding):
         reasons = [without_verdict(self._text(row)) for row in self._written] if after_reply else [""] * self._rows
         rows = [self._tokens(f"{reason} {CUE}".strip()) for reason in reasons]
         ids = self._padded(rows, left=False, shared=self._start)["input_ids"]
-        cache = self._output and EncoderDecoderCache(DynamicCache(), self._output.past_key_values.cross_attention_cache)
-        logits = self._model(**self._inputs, decoder_input_ids=ids, past_key_values=cache).logits
+        cache = self._output and EncoderDecoderCache(DynamicCache(), self._output.cache.cross_attention_cache)
+        logits = self._model(**self._inputs, decoder_input_ids=ids, cache=cache).logits
         return logits[range(len(rows)), list(map(len, rows))]
 
 
@@ -133,7 +133,7 @@ class CausalDecoding(Decoding):
                 prefixes.clear()
                 prefixes[tuple(shared)] = model(
                     self._inputs["input_ids"][:1, :length], logits_to_keep=1, use_cache=True
-                ).past_key_values
+                ).cache
             self._cache = copy.deepcopy(prefixes[tuple(shared)])
             self._cache.batch_repeat_interleave(len(prompts))
         self._ids = self._inputs["input_ids"]
@@ -144,12 +144,12 @@ class CausalDecoding(Decoding):
             torch.cat([self._ids, first], 1),
             torch.cat([self._inputs["attention_mask"], torch.ones_like(first)], 1),
         )
-        return {"input_ids": ids, "attention_mask": mask, "past_key_values": self._cache}, ids.shape[1]
+        return {"input_ids": ids, "attention_mask": mask, "cache": self._cache}, ids.shape[1]
 
     def answer_logits(self, after_reply: bool) -> Any:
         """Feeds the cue to the cache that writing left, with all that should not be seen masked out."""
         if self._output and self._ids is self._inputs["input_ids"]:
-            self._ids, self._cache = self._output.sequences, self._output.past_key_values
+            self._ids, self._cache = self._output.sequences, self._output.cache
         prompt_mask = self._inputs["attention_mask"]
         lengths = self._ids.new_tensor(list(map(len, self._written)) if after_reply else [0] * len(self._ids))
         seen = torch.arange(self._ids.shape[1] - prompt_mask.shape[1], device=lengths.device) < lengths[:, None]
@@ -157,4 +157,4 @@ class CausalDecoding(Decoding):
         self._ids, mask = torch.cat([self._ids, cue], 1), torch.cat([prompt_mask, seen, torch.ones_like(cue)], 1)
         cached, positions = self._cache.get_seq_length(), (mask.cumsum(1) - 1).clamp(min=0)
         new = {"input_ids": self._ids[:, cached:], "position_ids": positions[:, cached:]}
-        return self._model(**new, attention_mask=mask, past_key_values=self._cache, logits_to_keep=1).logits[:, -1]
+        return self._model(**new, attention_mask=mask, cache=self._cache, logits_to_keep=1).logits[:, -1]

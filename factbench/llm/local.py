@@ -112,7 +112,7 @@ class LocalModel:
         return [
             Reply(
                 text=without_verdict(text) if first.choices else text,
-                finish="stop" if ended or first.choices and without_verdict(text) != text else "length",
+                finish="stop" if ended or (first.choices and without_verdict(text) != text) else "length",
                 before=before[row],
                 after=after[row],
                 input_cut=cuts[row],

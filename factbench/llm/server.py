@@ -125,7 +125,8 @@ class Server:
         if _TOO_LONG.search(text):
             return CallError(f"the input is longer than the model's context ({said})")
         if status in (404, 410) or re.search(
-            r"(?i)model.{0,80}(?:not[ _]found|not exist|retired|deprecated|decommissioned)|(?:invalid|unknown|valid) model",
+            r"(?i)model.{0,80}(?:not[ _]found|not exist|retired|deprecated|decommissioned)|(?:invalid|unknown"
+            r"|valid) model",
             text,
         ):
             return SetupError(

@@ -23,5 +23,6 @@ def write_decision(folder: Path, checks: Sequence[Check], to_review: Rows) -> No
     document.write(str(folder / "gate.xml"), pretty=True)
     text = f"# Gate: {overall(checks)}\n\n{markdown_table([check._asdict() for check in checks])}"
     if to_review:
-        text += f"\n## Contradicted doses and drugs\n\n{markdown_table([{k: v for k, v in row.items() if v} for row in to_review])}"
+        shown = [{name: row[name] for name in ("key", "response", "fact", "evidence")} for row in to_review]
+        text += f"\n## Contradicted doses and drugs\n\n{markdown_table(shown)}"
     (folder / "gate.md").write_text(text, encoding="utf-8")

@@ -24,7 +24,8 @@ def check_engine(engine: settings.Engine, verifier: Verifier) -> None:
         return verifier.check()
     if verifier.assembly.settings.knowledge.kind in ("wikipedia", "web"):
         raise SetupError(
-            "engine=dask cannot use live knowledge, since each worker would keep a rate limit of its own. Use knowledge=index."
+            "engine=dask cannot use live knowledge, since each worker would keep a rate limit of its own. "
+            "Use knowledge=index."
         )
     if bool(engine.address) == bool(engine.slurm):
         raise SetupError(

@@ -16,9 +16,8 @@ WORDS_PER_FACT = {"sentence": 22, "llm": 16}
 GOES_TO_KNOWLEDGE = 0.5
 INSTRUCTION_TOKENS = 120
 SERVED_TOKENS_PER_SECOND = 50
-# Against a plain matrix product: the share that a model reaches, and how much more a written token costs than a read one.
-EFFICIENCY = 0.6
-WRITING_COST = 4
+EFFICIENCY = 0.6  # The share of a plain matrix product's speed that a model reaches.
+WRITING_COST = 4  # Of a written token, in tokens read.
 LONG_SECONDS = 600
 
 Work = Counter[str]
@@ -52,7 +51,7 @@ def judging(sizes: Iterable[tuple[int, int]], instrument: Instrument) -> Work:
         for lane in instrument.protocol.lanes.values():
             name = judge.model if lane.judge == "llm" else judge.nli
             share = 1.0
-            for step in (step for step in lane.steps for _ in range(step.repeat) if name):
+            for step in (each for each in lane.steps for _ in range(each.repeat) if name):
                 at_source = step.stage == "source"
                 if (step.stage == "knowledge" and instrument.knowledge.kind == "none") or (
                     at_source and not source_words
@@ -84,13 +83,15 @@ def describe(work: Work, instrument: Instrument) -> str:
     duration = f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{math.ceil(seconds / 60)} min"
     text = f"Estimate: about {work['facts']:,} facts and {duration}"
     if work["calls"]:
-        text += f"; {work['calls']:,.0f} calls, {work['prompt_tokens']:,.0f} prompt and {work['completion_tokens']:,.0f} completion tokens"
+        text += f"; {work['calls']:,.0f} calls, {work['prompt_tokens']:,.0f} prompt"
+        text += f" and {work['completion_tokens']:,.0f} completion tokens"
     text += f"; a cost of {work['cost']:.2f}." if work["cost"] else "."
     if work["wikipedia_seconds"] > max(work["seconds"], 60):
         contact = "" if instrument.knowledge.contact else "knowledge.contact=YOUR_EMAIL raises it 20-fold, and "
         text += f" Wikipedia's rate limit sets the pace: {contact}knowledge=index has none."
     elif seconds > LONG_SECONDS:
-        text += f" To shorten it: limit=N, split=sentence, {'a higher judge.concurrency' if work['calls'] else 'judge=nli, or a GPU'}."
+        faster = "a higher judge.concurrency" if work["calls"] else "judge=nli, or a GPU"
+        text += f" To shorten it: limit=N, split=sentence, {faster}."
     return text
 
 

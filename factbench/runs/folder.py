@@ -80,7 +80,8 @@ class RunFolder:
         # A start that failed on a mistyped setting has left nothing to protect.
         if changed and self._database.execute(f"SELECT 1 FROM {table}").fetchone():
             raise SetupError(
-                f"{self.path} holds a run that differs in {', '.join(changed[:5])}. Choose another out=DIR, or delete it."
+                f"{self.path} holds a run that differs in {', '.join(changed[:5])}. "
+                "Choose another out=DIR, or delete it."
             )
 
     def write_manifest(self) -> None:

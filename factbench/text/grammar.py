@@ -19,7 +19,8 @@ _VERBS = word_set(
     help identify impair improve include increase indicate induce infect inhibit interact involve kill lack lead live
     lower maintain make mean measure mediate need occur offer play predict present prevent produce promote protect
     provide raise range receive reduce refer regulate relieve remain report represent require resolve result reveal
-    seem serve show slow spread stimulate stop suggest support suppress take target transmit treat trigger use vary work"""
+    seem serve show slow spread stimulate stop suggest support suppress take target transmit treat trigger use
+    vary work"""
 )
 _IRREGULAR_PAST = word_set("became began came fell found gave grew led made rose saw took underwent went won wrote")
 _TOKEN = re.compile(r"\([^()]*\)|[\w][\w'/+-]*")

@@ -1,0 +1,55 @@
+"""The manual's commands, examples and links."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+
+from tests.conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language, pages=PAGES):
+    return [
+        block
+        for page in pages
+        for block in re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text(encoding="utf-8"))
+    ]
+
+
+def commands(pages=PAGES):
+    lines = (line for block in blocks("sh", pages) for line in block.replace("\\\n", " ").splitlines())
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("factbench ")]
+
+
+@pytest.mark.parametrize("arguments", commands(), ids=" ".join)
+def test_every_command_has_valid_settings(cli, arguments):
+    assert "out:" in cli(*arguments, "--cfg", "job")
+
+
+def test_the_readmes_tour(cli, served):
+    shutil.copytree(ROOT / "tasks", "tasks")
+    tour = {arguments[0]: arguments for arguments in commands(PAGES[:1])}
+    assert "contradicted (dose)" in cli(*tour["verify"], *served)
+    assert "report.html" in cli(*tour["report"])
+    assert "2 sheets" in cli(*tour["annotate"])
+    assert "Gate: fail" in cli(*tour["gate"], status=1)
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("example", blocks("python"), ids=range(len(blocks("python"))))
+def test_python_examples(example):
+    assert "assert " in example
+    exec(example, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
