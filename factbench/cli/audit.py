@@ -9,7 +9,6 @@ from typing import Any
 import yaml
 
 from factbench.analysis.accuracy import Audited, accuracy, audited_rows
-from factbench.analysis.fitting import cross_validate, fit
 from factbench.analysis.planting import planted
 from factbench.analysis.rated import KeyEntry, read_key
 from factbench.analysis.runs import Run
@@ -39,7 +38,7 @@ class Options(RunOptions):
 def main(files: Sequence[Path], options: Options) -> int:
     if not files:
         raise SetupError("Name files of labelled facts, or a run: factbench audit FILE...")
-    out = options.out or (files[0] / ".audit" if files[0].is_dir() else RUNS / "audit")
+    out = options.out or (RUNS.with_name("audit"))
     options = options.model_copy(
         update={"split": Splitter(kind="sentence"), "cache": options.cache or out, "out": None}
     )
@@ -179,6 +178,8 @@ def _report(rows: list[Any], runs: Sequence[Run], out: Path, options: Options) -
 
 
 def _fit(facts: Audited, run: Run, out: Path) -> None:
+    from factbench.analysis.fitting import cross_validate, fit
+
     if not facts.support or min(facts.true.sum(), (~facts.true).sum()) < 10:
         raise SetupError(
             "A fit needs a local judge, and at least 10 supported and 10 other facts. A few hundred are better."

@@ -13,7 +13,8 @@ Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 # All models share one thread: each already uses every core, so that two at once would only contend.
-_COMPUTE = ThreadPoolExecutor(1, thread_name_prefix="factbench-compute")
+# Even one tensor operation on another thread starts a second OpenMP team, which slows this one for good.
+COMPUTE = ThreadPoolExecutor(1, thread_name_prefix="factbench-compute")
 
 
 @dataclass(eq=False)
@@ -43,7 +44,7 @@ class Batcher(Generic[Item, Output]):
 
     async def _drain(self) -> None:
         while self._waiting:
-            for call, outcome in await asyncio.wrap_future(_COMPUTE.submit(lambda: self._run(self._take()))):
+            for call, outcome in await asyncio.wrap_future(COMPUTE.submit(lambda: self._run(self._take()))):
                 if call.future.done():
                     continue
                 if isinstance(outcome, Exception):

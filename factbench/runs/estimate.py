@@ -1,12 +1,12 @@
 """What a run will cost, roughly, before anything is spent."""
 
 import math
-import time
+import timeit
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
-from typing import Any
 
+from factbench.llm.batching import COMPUTE
 from factbench.llm.structured import ITEMS_PER_CALL
 from factbench.llm.weights import Weights
 from factbench.settings import Endpoint, Instrument, Runtime
@@ -17,7 +17,7 @@ GOES_TO_KNOWLEDGE = 0.5
 INSTRUCTION_TOKENS = 120
 SERVED_TOKENS_PER_SECOND = 50
 EFFICIENCY = 0.6  # The share of a plain matrix product's speed that a model reaches.
-WRITING_COST = 4  # Of a written token, in tokens read.
+WRITING_COST = 6  # Of a written token, in tokens read.
 LONG_SECONDS = 600
 
 Work = Counter[str]
@@ -97,18 +97,17 @@ def describe(work: Work, instrument: Instrument) -> str:
 
 @cache
 def _seconds_per_token(model: str, runtime: str) -> float:
-    import torch
-
     weights = Weights(model, Runtime.model_validate_json(runtime))
-    side = 1024 if weights.device.type == "cpu" else 4096
-    matrix: Any = torch.ones(side, side, dtype=weights.dtype, device=weights.device)
-    timings = []
-    for _ in range(4):
-        start = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()
-        timings.append(time.perf_counter() - start)
     config = weights.config.get("text_config", weights.config)
     width = config.get("hidden_size") or config.get("d_model") or config.get("n_embd") or 1024
     layers = config.get("num_hidden_layers") or config.get("num_layers") or config.get("n_layer") or 24
     # A transformer layer has about 12 weights for each square of its width, and each costs two operations.
-    return float(24 * layers * width**2 / (EFFICIENCY * 2 * side**3 / min(timings)))
+    return float(24 * layers * width**2 / (EFFICIENCY * COMPUTE.submit(_operations_a_second, weights).result()))
+
+
+def _operations_a_second(weights: Weights) -> float:
+    import torch
+
+    side = 1024 if weights.device.type == "cpu" else 4096
+    matrix = torch.ones(side, side, dtype=weights.dtype, device=weights.device)
+    return 2 * side**3 / min(timeit.repeat(lambda: (matrix @ matrix)[0, 0].item(), number=1, repeat=4))
