@@ -9,7 +9,7 @@ from pydantic import Field
 
 from factbench.records import CheckedFact, Label, Record, Signals, Verdict
 
-# No weights may overrule a model that all but rules a verdict out.
+# No weights may overrule a model that all but rules support out.
 LEAST_BELIEF = 0.05
 Weights = tuple[float, float, float]  # Of the model's log-odds, of word overlap, and a constant.
 
@@ -22,23 +22,20 @@ def log_odds(probability: float) -> float:
 class Calibration(Record):
     """The defaults take a model at its word."""
 
-    support_weights: Weights = (1, 0, 0)
+    weights: Weights = (1, 0, 0)
     support: float = Field(0.5, gt=0, le=1)
-    contradict_weights: Weights = (1, 0, 0)
     contradict: float | None = Field(0.9, gt=0, le=1)  # Null where no threshold is precise enough.
 
-    def probabilities(self, signals: Signals) -> tuple[float, float | None]:
-        def weighed(belief: float, weights: Weights) -> float:
-            total = weights[0] * log_odds(belief) + weights[1] * signals.overlap + weights[2]
-            probability = (1 + math.tanh(total / 2)) / 2
-            return max(probability if belief >= LEAST_BELIEF else min(probability, belief), 1e-9)
-
-        against = None if signals.contradiction is None else weighed(signals.contradiction, self.contradict_weights)
-        support = weighed(signals.support, self.support_weights)
-        return min(support, signals.support) if (signals.contradiction or 0) > 0.5 else support, against
+    def probability(self, signals: Signals) -> float:
+        of_belief, of_overlap, constant = self.weights
+        total = of_belief * log_odds(signals.support) + of_overlap * signals.overlap + constant
+        weighed = (1 + math.tanh(total / 2)) / 2
+        ruled_out = signals.support < LEAST_BELIEF or (signals.contradiction or 0) > 0.5
+        # Exactly 0 is the mark of a safeguard.
+        return max(min(weighed, signals.support) if ruled_out else weighed, 1e-9)
 
     def verdict(self, signals: Signals, **details: Any) -> Verdict:
-        support, against = self.probabilities(signals)
+        support, against = self.probability(signals), signals.contradiction
         return Verdict(
             label=self.label(support, against), probability=support, contradiction=against, signals=signals, **details
         )

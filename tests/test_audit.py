@@ -39,11 +39,11 @@ def test_a_fit_rescues_a_shy_judge_on_held_out_groups():
     )
     assert before["balanced_accuracy"] < 0.52 < 0.93 < after["balanced_accuracy"]
     assert after["contradicted_precision"] > 0.85
-    assert fit(facts)["nli"].support_weights[0] > 0
+    assert fit(facts)["nli"].weights[0] > 0
 
 
 def test_no_weight_overrules_a_model_that_rules_support_out():
-    lenient = Calibration(support_weights=(0.1, 9, 0))
+    lenient = Calibration(weights=(0.1, 9, 0))
     assert lenient.verdict(Signals(support=0.01, overlap=1)).label == "unverified"
     assert lenient.verdict(Signals(support=0.2, contradiction=0.7, overlap=1)).label == "unverified"
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
@@ -11,73 +12,68 @@ from factbench.records import Verdict
 from factbench.scoring import Calibration, Weights, log_odds, vote
 
 PRECISION_OF_CONTRADICTED = 0.9
-LEAST_OF_A_CLASS = 10
+LEAST_ACCUSATIONS = 10
 FOLDS = 5
 THRESHOLDS = np.arange(0.1, 0.91, 0.05).round(2)
 SMOOTHING = 0.04
 
 
-def fit(facts: Audited) -> dict[str, Calibration]:
-    judges = [judge for judge, own in facts.verdicts.items() if any(verdict.signals for verdict in own)]
-    fits = {judge: _fit_judge(facts, judge) for judge in judges}
+def fit(facts: Audited, contradicted_on: str | None = None) -> dict[str, Calibration]:
+    """`contradicted_on` names the one set whose labels are trusted to tell contradicted from unverified."""
+    trusted = facts.where((facts.truth != "not_supported") & (facts.sets == (contradicted_on or facts.sets)))
+    fits = {
+        judge: Calibration(weights=_weights(own, facts.true), contradict=_contradict_threshold(trusted, judge))
+        for judge, own in facts.verdicts.items()
+        if any(verdict.signals for verdict in own)
+    }
     if {"nli", "cot"} <= set(fits):
         fits["cot"] = fits["cot"].model_copy(update={"support": _veto_threshold(_relabelled(facts, fits))})
     return fits
 
 
-def cross_validate(facts: Audited) -> Audited:
+def cross_validate(facts: Audited, contradicted_on: str | None = None) -> Audited:
     """The facts as they are judged by fits that never saw their group."""
     votes, verdicts = facts.votes.copy(), {judge: own.copy() for judge, own in facts.verdicts.items()}
     for _, rows in GroupKFold(max(min(FOLDS, len(set(facts.groups))), 2)).split(facts.truth, groups=facts.groups):
         held_out = np.isin(np.arange(len(votes)), rows)
-        judged = _relabelled(facts.where(held_out), fit(facts.where(~held_out)))
+        judged = _relabelled(facts.where(held_out), fit(facts.where(~held_out), contradicted_on))
         votes[held_out] = judged.votes
         for judge, own in verdicts.items():
             own[held_out] = judged.verdicts[judge]
     return replace(facts, votes=votes, verdicts=verdicts)
 
 
-def _fit_judge(facts: Audited, judge: str) -> Calibration:
-    own = facts.verdicts[judge]
-    # A probability of 0 or none was set by a safeguard, which no weight will change.
-    may_support = np.array([bool(verdict.signals and verdict.probability) for verdict in own])
-    may_accuse = np.array([bool(verdict.signals and verdict.contradiction) for verdict in own]) & (
-        facts.truth != "not_supported"
-    )
-    refuted = facts.truth == "contradicted"
-    support = _weights(own[may_support], "support", facts.true[may_support])
-    contradict = _weights(own[may_accuse], "contradiction", refuted[may_accuse])
-    calibration = Calibration(support_weights=support or (1, 0, 0), contradict_weights=contradict or (1, 0, 0))
-    if not contradict:
-        return calibration
-    scores = np.array([calibration.probabilities(verdict.signals)[1] for verdict in own[may_accuse]])
-    order = np.argsort(-scores)
-    # One imagined mistake keeps a handful of lucky accusations from passing as precise.
-    precision = np.cumsum(refuted[may_accuse][order]) / np.arange(2, len(order) + 2)
-    precise = scores[order][precision >= PRECISION_OF_CONTRADICTED]
-    return calibration.model_copy(
-        update={"contradict": float(np.floor(precise.min() * 1e4) / 1e4) if len(precise) else None}
-    )
-
-
-def _weights(verdicts: np.ndarray, belief: str, target: Mask) -> Weights | None:
+def _weights(verdicts: NDArray[np.object_], true: Mask) -> Weights:
     """A logistic regression in which both classes weigh the same, so that 0.5 favours neither."""
-    if min(target.sum(), (~target).sum()) < LEAST_OF_A_CLASS:
-        return None
-    features = [(log_odds(getattr(verdict.signals, belief)), verdict.signals.overlap) for verdict in verdicts]
-    model = LogisticRegression(C=10, class_weight="balanced").fit(features, target)
+    # A probability of 0 was set by a safeguard, which no weight will change.
+    free = np.array([bool(verdict.signals and verdict.probability) for verdict in verdicts])
+    if len(set(true[free])) < 2:
+        return Calibration().weights
+    features = [(log_odds(verdict.signals.support), verdict.signals.overlap) for verdict in verdicts[free]]
+    model = LogisticRegression(C=10, class_weight="balanced").fit(features, true[free])
     of_belief, of_overlap, constant = (round(float(weight), 3) for weight in (*model.coef_[0], *model.intercept_))
     return of_belief, of_overlap, constant
 
 
+def _contradict_threshold(facts: Audited, judge: str) -> float | None:
+    refuted = facts.truth == "contradicted"
+    if refuted.sum() < LEAST_ACCUSATIONS:
+        return Calibration().contradict if judge == "nli" else None
+    scores = np.array([(verdict.signals and verdict.contradiction) or 0 for verdict in facts.verdicts[judge]])
+    order = np.argsort(-scores)
+    accusations = np.arange(1, len(order) + 1)
+    precise = np.cumsum(refuted[order]) >= PRECISION_OF_CONTRADICTED * accusations
+    thresholds = scores[order][precise & (accusations >= LEAST_ACCUSATIONS) & (scores[order] > 0)]
+    return float(max(np.floor(thresholds.min() * 1e4) / 1e4, 1e-4)) if len(thresholds) else None
+
+
 def _veto_threshold(facts: Audited) -> float:
-    """NLI must stand alone too, so it keeps its own threshold, and the LLM gets the one that is best for the vote."""
+    """NLI keeps its own threshold. The LLM's has to serve both its own column and the vote."""
 
     def accuracy(threshold: float) -> float:
         # A soft step keeps a single row from deciding.
-        passed = (
-            (facts.labels["nli"] == "supported") * (1 + np.tanh((facts.support["cot"] - threshold) / SMOOTHING / 2)) / 2
-        )
+        alone = (1 + np.tanh((facts.support["cot"] - threshold) / SMOOTHING / 2)) / 2
+        passed = alone + alone * (facts.labels["nli"] == "supported")
         return float(passed[facts.true].mean() - passed[~facts.true].mean())
 
     return float(max(THRESHOLDS, key=accuracy))
@@ -87,9 +83,10 @@ def _relabelled(facts: Audited, fits: dict[str, Calibration]) -> Audited:
     def again(verdict: Verdict, calibration: Calibration | None) -> Verdict:
         if not (calibration and verdict.signals):
             return verdict
-        support, against = calibration.probabilities(verdict.signals)
-        support, against = support * bool(verdict.probability), against if verdict.contradiction else None
-        return verdict.model_copy(update={"label": calibration.label(support, against), "probability": support})
+        support = calibration.probability(verdict.signals) if verdict.probability else 0
+        return verdict.model_copy(
+            update={"label": calibration.label(support, verdict.contradiction), "probability": support}
+        )
 
     verdicts = {
         judge: np.fromiter((again(v, fits.get(judge)) for v in own), object) for judge, own in facts.verdicts.items()

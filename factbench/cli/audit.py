@@ -30,6 +30,7 @@ PLANTED_OF_EACH_KIND = 100
 
 class Options(RunOptions):
     fit: bool = False
+    contradicted_on: str | None = None  # The one file, by its stem, on which to fit `contradicted`.
     exclude: Path | None = None  # A labelled file whose groups are left out.
     key: Path | None = None
     seed: int = 0
@@ -52,6 +53,8 @@ def main(files: Sequence[Path], options: Options) -> int:
             str(path if [other.stem for other in files].count(path.stem) > 1 else path.stem): _claims(path, options)
             for path in files
         }
+    if options.contradicted_on not in (None, *sets):
+        raise SetupError(f"contradicted_on must be one of: {', '.join(sets)}.")
     folders = folders_for(list(sets), [({}, options)] * len(sets), out)[0]
     verify_all(
         [(folder, claims, name, options) for folder, (name, claims) in zip(folders, sets.items(), strict=True)],
@@ -173,11 +176,11 @@ def _report(rows: list[Any], runs: Sequence[Run], out: Path, options: Options) -
             "The same command retries them."
         )
     elif options.fit:
-        _fit(facts, runs[0], out)
+        _fit(facts, runs[0], out, options.contradicted_on)
     return int(not complete)
 
 
-def _fit(facts: Audited, run: Run, out: Path) -> None:
+def _fit(facts: Audited, run: Run, out: Path, contradicted_on: str | None) -> None:
     from factbench.analysis.fitting import cross_validate, fit
 
     if not facts.support or min(facts.true.sum(), (~facts.true).sum()) < 10:
@@ -186,11 +189,14 @@ def _fit(facts: Audited, run: Run, out: Path) -> None:
         )
     instrument = run.manifest.instrument
     identities = {lane: instrument["judges"][instrument["protocol"]["lanes"][lane]["judge"]] for lane in facts.support}
-    table = {calibration.key(identities[lane]): values.model_dump(mode="json") for lane, values in fit(facts).items()}
+    table = {
+        calibration.key(identities[lane]): values.model_dump(mode="json")
+        for lane, values in fit(facts, contradicted_on).items()
+    }
     (out / "thresholds.yaml").write_text(
         yaml.safe_dump(table, sort_keys=False, default_flow_style=None), encoding="utf-8"
     )
-    held_out = [row for row in accuracy(cross_validate(facts)) if not row["kind"]]
+    held_out = [row for row in accuracy(cross_validate(facts, contradicted_on)) if not row["kind"]]
     write_csv(out / "cross_validation.csv", held_out)
     show_table(
         [
