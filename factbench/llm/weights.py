@@ -1,16 +1,15 @@
 """Finds, identifies and loads the weights of a local model."""
 
 import contextlib
-import ctypes
 import json
 import os
-import platform
 import shutil
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from factbench.errors import SetupError
+from factbench.llm import heap
 from factbench.resources import digest, file_digest
 from factbench.settings import Runtime
 
@@ -21,14 +20,6 @@ os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
 _CONFIGS = ("config.json", "adapter_config.json")
 _MODEL_FILES = (".safetensors", ".bin", ".json", ".model", ".jinja", ".txt")
-
-
-def _reuse_freed_memory() -> None:
-    """glibc returns each large tensor to the kernel and faults the next one in, which can double a batch's time."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        for parameter, megabytes in ((trim_threshold, 512), (top_pad, 256), (mmap_threshold, 64)):
-            ctypes.CDLL(None).mallopt(parameter, megabytes << 20)
 
 
 class Weights:
@@ -142,12 +133,15 @@ class Weights:
         # Only what is not on the first GPU is spread over the others.
         placement = "auto" if self.device.type == "cuda" and self.runtime.device == "auto" else self.device
         if self.device.type == "cpu":
-            _reuse_freed_memory()
+            heap.keep_freed_memory()
+        heap.release()
         # With T5's position bias, the fused attention kernel is the slower one on a processor.
         options = {"attn_implementation": "eager"} if self.config.get("model_type") == "t5" else {}
-        return self._pretrained(
+        model = self._pretrained(
             getattr(transformers, auto_class), **options, dtype=self.dtype, device_map=placement
         ).eval()
+        heap.release()
+        return model
 
     def save_to(self, folder: Path) -> None:
         """Copy it in the layout of the hub's cache, with plain files, so that it keeps its identity there."""

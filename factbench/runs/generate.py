@@ -1,6 +1,5 @@
 """The pass in which the model under test answers a task. It ends before judging starts, which frees its memory."""
 
-import gc
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from factbench.assemble import open_model
 from factbench.data.responses import Columns
 from factbench.data.tasks import Example, examples, template
 from factbench.errors import CallError, SetupError
+from factbench.llm import heap
 from factbench.llm.chat import Model, Reply, Request, Usage
 from factbench.records import Failure, Response
 from factbench.resources import digest
@@ -93,7 +93,7 @@ class Generation:
                         advance()
                 finally:
                     portal.call(model.close)
-            gc.collect()
+            heap.release()
         return (self.stored(folder, example, failures.get(digest(example.prompt))) for example in self.examples())
 
     async def _answer(self, model: Model, example: Example) -> Reply | Failure:
