@@ -2,19 +2,26 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from factbench.data.tables import Row
 from factbench.errors import SetupError
 
 
-def hub_rows(arguments: Mapping[str, str], streaming: bool = False) -> Iterator[Row]:
+@cache
+def _load(streaming: bool, **arguments: str) -> Any:
     # Otherwise datasets reports each load to its makers.
     os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
     import datasets
 
+    return datasets.load_dataset(**arguments, streaming=streaming)
+
+
+def hub_rows(arguments: Mapping[str, str], streaming: bool = False) -> Iterator[Row]:
     try:
-        for number, cells in enumerate(datasets.load_dataset(**arguments, streaming=streaming), 1):
+        for number, cells in enumerate(_load(streaming, **arguments), 1):
             yield Row(Path(arguments["path"]), number, cells)
     except Exception as error:  # datasets lets through the errors of every library under it.
         cause = " ".join(str(error).split())[:300]

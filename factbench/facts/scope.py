@@ -13,7 +13,7 @@ _THIS_CASE = re.compile(
         |participants?|respondents|findings|note|document|(?:control|placebo|treatment|intervention)[ ](?:group|arm))
       \b(?![ ]of[ ][a-z]+ology)
     | (?:^|[,:][ ])(?:the|these)[ ](?:\w+[ ])?(?:patients?|subjects|results|analysis|team|scientists|man|woman)\b
-    | \b(?:this|our)[ ]patient\b
+    | \b(?:this|our)[ ]patient\b | ,[ ]we[ ]\w+ed\b
     | ^(?:we|our|you|your|he|she|his|her|pt|patient|researchers|participants|(?-i:Mrs?|Ms))\b(?!-)
     | \b\d+[ -](?:year|month|week|day)[ -]old\b
     | \b(?:on|at|upon|since|before)[ ](?:admission|discharge|presentation|follow-up)\b
