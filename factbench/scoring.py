@@ -9,8 +9,6 @@ from pydantic import Field
 
 from factbench.records import CheckedFact, Label, Record, Signals, Verdict
 
-# No weights may overrule a model that all but rules support out.
-LEAST_BELIEF = 0.05
 Weights = tuple[float, float, float]  # Of the model's log-odds, of word overlap, and a constant.
 
 
@@ -23,6 +21,7 @@ class Calibration(Record):
     """The defaults take a model at its word."""
 
     weights: Weights = (1, 0, 0)
+    floor: float = Field(0, ge=0, le=0.5)  # No weights lift a fact that the model believes less, or finds contradicted.
     support: float = Field(0.5, gt=0, le=1)
     contradict: float | None = Field(0.9, gt=0, le=1)  # Null where no threshold is precise enough.
 
@@ -30,7 +29,7 @@ class Calibration(Record):
         of_belief, of_overlap, constant = self.weights
         total = of_belief * log_odds(signals.support) + of_overlap * signals.overlap + constant
         weighed = (1 + math.tanh(total / 2)) / 2
-        ruled_out = signals.support < LEAST_BELIEF or (signals.contradiction or 0) > 0.5
+        ruled_out = self.floor and (signals.support < self.floor or (signals.contradiction or 0) > 0.5)
         # Exactly 0 is the mark of a safeguard.
         return max(min(weighed, signals.support) if ruled_out else weighed, 1e-9)
 

@@ -43,7 +43,7 @@ def test_a_fit_rescues_a_shy_judge_on_held_out_groups():
 
 
 def test_no_weight_overrules_a_model_that_rules_support_out():
-    lenient = Calibration(weights=(0.1, 9, 0))
+    lenient = Calibration(weights=(0.1, 9, 0), floor=0.05)
     assert lenient.verdict(Signals(support=0.01, overlap=1)).label == "unverified"
     assert lenient.verdict(Signals(support=0.2, contradiction=0.7, overlap=1)).label == "unverified"
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
-from factbench.analysis.accuracy import Audited, Mask
+from factbench.analysis.accuracy import Audited, Mask, balanced_accuracy
 from factbench.records import Verdict
 from factbench.scoring import Calibration, Weights, log_odds, vote
 
@@ -16,6 +16,8 @@ LEAST_ACCUSATIONS = 10
 FOLDS = 5
 THRESHOLDS = np.arange(0.1, 0.91, 0.05).round(2)
 SMOOTHING = 0.04
+FLOORS = (0.2, 0.1, 0.05, 0.0)
+NEGLIGIBLE = 0.005
 
 
 def fit(facts: Audited, contradicted_on: str | None = None) -> dict[str, Calibration]:
@@ -26,6 +28,7 @@ def fit(facts: Audited, contradicted_on: str | None = None) -> dict[str, Calibra
         for judge, own in facts.verdicts.items()
         if any(verdict.signals for verdict in own)
     }
+    fits = {judge: _with_floor(facts, judge, calibration) for judge, calibration in fits.items()}
     if {"nli", "cot"} <= set(fits):
         fits["cot"] = fits["cot"].model_copy(update={"support": _veto_threshold(_relabelled(facts, fits))})
     return fits
@@ -53,6 +56,18 @@ def _weights(verdicts: NDArray[np.object_], true: Mask) -> Weights:
     model = LogisticRegression(C=10, class_weight="balanced").fit(features, true[free])
     of_belief, of_overlap, constant = (round(float(weight), 3) for weight in (*model.coef_[0], *model.intercept_))
     return of_belief, of_overlap, constant
+
+
+def _with_floor(facts: Audited, judge: str, calibration: Calibration) -> Calibration:
+    """Word overlap alone must not pass a fact, so take the highest floor that costs next to no accuracy."""
+    options = [calibration.model_copy(update={"floor": floor}) for floor in FLOORS]
+    scores = [
+        balanced_accuracy(facts.true, _relabelled(facts, {judge: option}).labels[judge] == "supported")
+        for option in options
+    ]
+    return next(
+        (option for option, score in zip(options, scores, strict=True) if score >= scores[-1] - NEGLIGIBLE), calibration
+    )
 
 
 def _contradict_threshold(facts: Audited, judge: str) -> float | None:

@@ -19,6 +19,10 @@ from factbench.text.grammar import main_verb
 _COMPOUND = re.compile(r"[,;]|\b(?:and|but|which|that|who|while|whereas|as well as|by \w+ing)\b")
 
 
+# A sentence that carries its question or antecedent before it would lose its sense in parts.
+_JOINED = re.compile(r"\? |: (?:this|these|that|such|it|they)\b")
+
+
 class _Facts(Answer):
     facts: list[str]
 
@@ -36,7 +40,7 @@ class AtomicSplitter:
         compound = [
             fact.text
             for fact in split.facts
-            if _COMPOUND.search(fact.text) and main_verb(fact.text) and "? " not in fact.text
+            if _COMPOUND.search(fact.text) and main_verb(fact.text) and not _JOINED.search(fact.text)
         ]
         proposed = dict(zip(compound, await self._propose(compound), strict=True))
         facts = (fact for sentence in split.facts for fact in _accept(sentence, proposed.get(sentence.text), response))

@@ -131,7 +131,8 @@ def _unmatched(fact: _Statement, sentences: Sequence[_Statement]) -> Iterator[Qu
             yield stated
 
 
-def mismatch(text: str, evidence: Sequence[str]) -> Mismatch | None:
+def mismatch(text: str, evidence: Sequence[str], of_this_case: bool = False) -> Mismatch | None:
+    """Only of one patient or study is another drug a contradiction; in general, both statements may hold."""
     fact = _read(text)
     if not (fact.quantities or fact.drugs or fact.names):
         return None
@@ -148,7 +149,7 @@ def mismatch(text: str, evidence: Sequence[str]) -> Mismatch | None:
                     kind: Conflict = "dose" if stated.is_dose else "number"
                     return Mismatch(kind, f'The evidence has "{other.text}" where the fact has "{stated.text}".')
     if sentences and (swapped := _swapped_drug(fact, sentences)):
-        return swapped
+        return replace(swapped, contradicts=of_this_case and _same_but_for_drug(text, sentences))
     if dose := next(
         (q for q in unmatched if q.is_dose and q.dimension not in ("frequency", "pieces") and not fact.negated), None
     ):
@@ -170,18 +171,14 @@ def _swapped_drug(fact: _Statement, sentences: Sequence[_Statement]) -> Mismatch
     return None
 
 
-def same_but_for_drug(text: str, evidence: Sequence[str]) -> bool:
-    """Whether a sentence gives the fact's own dose, or says all the rest of it, of another drug."""
+def _same_but_for_drug(text: str, sentences: Sequence[_Statement]) -> bool:
+    """Whether a sentence gives the fact's own dose, and says all the rest of it, of another drug."""
     fact = _read(text)
-    rest = {
-        term
-        for term in fact.terms
-        if not drugs(term) and term not in {stem(word) for word in words(text) if drugs(word)}
-    }
-    doses = {q.text for q in fact.quantities if q.is_dose}
+    rest = fact.terms - {stem(word) for word in words(text) if drugs(word)}
+    doses = {quantity.text for quantity in fact.quantities if quantity.is_dose}
     return bool(rest or doses) and any(
-        sentence.drugs - fact.drugs and rest <= sentence.terms and doses <= {q.text for q in sentence.quantities}
-        for sentence in map(_read, evidence)
+        sentence.drugs - fact.drugs and rest <= sentence.terms and doses <= {own.text for own in sentence.quantities}
+        for sentence in sentences
     )
 
 

@@ -18,7 +18,7 @@ class Safeguarded:
         self.identity: dict[str, Any] = judge.identity
 
     async def __call__(self, response: Response, cases: Sequence[Case]) -> list[Verdict | CallError]:
-        found = [conflicts.mismatch(clean(case.fact.text), _sentences(case)) for case in cases]
+        found = [conflicts.mismatch(clean(case.fact.text), _sentences(case), case.fact.source_only) for case in cases]
         undecided = [
             case for case, mismatch in zip(cases, found, strict=True) if not (mismatch and mismatch.contradicts)
         ]
@@ -43,25 +43,26 @@ def _reviewed(verdict: Verdict | CallError, case: Case, mismatch: conflicts.Mism
     if isinstance(verdict, CallError):
         return verdict
     text, sentences = clean(case.fact.text), _sentences(case)
-    if mismatch and mismatch.kind == "drug" and case.fact.source_only and conflicts.same_but_for_drug(text, sentences):
-        return _overruled(mismatch)
-    # The probabilities follow the checks, so that a threshold fitted to them gives the labels of a real run.
     if mismatch:
-        label = "unverified" if verdict.label == "supported" else verdict.label
-        verdict = _amended(
-            verdict, mismatch.reason, label=label, probability=None if verdict.probability is None else 0.0
-        )
-    if verdict.label == "contradicted" or verdict.contradiction:
+        verdict = _without(verdict, "supported", mismatch.reason)
+    if verdict.label == "contradicted" or verdict.signals:
         titles = [excerpt.title for excerpt in case.evidence.excerpts if excerpt.title]
         if not conflicts.is_about_subject(text, [*sentences, *titles]):
-            if verdict.label != "contradicted":
-                return verdict.model_copy(update={"contradiction": 0.0})
-            return _amended(verdict, "The evidence is about another subject.", label="unverified", contradiction=0.0)
+            reason = "The evidence is about another subject."
+            verdict = _without(verdict, "contradicted", reason)
+            # A search always finds something, and a small model is taken in by a passage that only sounds right.
+            if verdict.signals and case.evidence.excerpts[0].origin == "knowledge":
+                verdict = _without(verdict, "supported", reason)
     if verdict.label == "contradicted":
         kind = mismatch.kind if mismatch else "negation" if conflicts.flips_negation(text, sentences) else None
         return verdict.model_copy(update={"conflict": kind})
     return verdict
 
 
-def _amended(verdict: Verdict, reason: str, **changes: Any) -> Verdict:
-    return verdict.model_copy(update={"reasoning": f"{verdict.reasoning or ''} [{reason}]".strip(), **changes})
+def _without(verdict: Verdict, label: str, reason: str) -> Verdict:
+    """Rules a label out. Its probability becomes 0, so that a fit to the probabilities gives a real run's labels."""
+    field = "probability" if label == "supported" else "contradiction"
+    changes: dict[str, Any] = {} if getattr(verdict, field) is None else {field: 0.0}
+    if verdict.label == label:
+        changes |= {"label": "unverified", "reasoning": f"{verdict.reasoning or ''} [{reason}]".strip()}
+    return verdict.model_copy(update=changes)
