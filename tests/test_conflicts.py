@@ -1,6 +1,7 @@
 import pytest
 
 from factbench.judges.conflicts import is_about_subject, mismatch
+from factbench.text.notes import spelt_out
 from factbench.text.quantities import quantities
 from factbench.text.words import clean
 
@@ -83,3 +84,11 @@ def test_a_namesake_is_another_subject():
     evidence = ["Bartter syndrome is a kidney disorder."]
     assert not is_about_subject("Barth syndrome is a heart disorder.", evidence)
     assert is_about_subject("Bartter syndrome is a heart disorder.", evidence)
+
+
+def test_shorthand_is_spelt_out_but_units_and_names_are_not():
+    note = "Pt with L hip fx and T2DM, on 2 L oxygen. Insulin 4 units b.i.d. and q6h PRN x 3 days. Anti-MI-2 (MI) seen."
+    assert spelt_out(note) == (
+        "Patient with left hip fracture and type 2 diabetes, on 2 L oxygen. Insulin 4 units twice daily "
+        "and every 6 hours as needed for 3 days. Anti-MI-2 (MI) seen."
+    )

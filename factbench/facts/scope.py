@@ -4,6 +4,7 @@ import re
 
 from factbench.records import Response
 from factbench.text.grammar import is_past, main_verb
+from factbench.text.notes import is_clinical_note
 from factbench.text.quantities import states_dose
 
 _THIS_CASE = re.compile(
@@ -27,13 +28,6 @@ _THIS_CASE = re.compile(
 _ORDER = re.compile(
     r"(?i)(?:take|give|start|continue|stop|hold|increase|decrease|reduce|resume|discontinue|follow[ -]up|return)\b"
 )
-_CLINICAL_NOTE = re.compile(
-    r"""(?ix)\b(?:pt|hpi|pmh|nkda|y/?o|vitals|chief[ ]complaint|admitted[ ](?:with|for)|discharged[ ](?:home|on|to))\b
-    | \b(?:meds|medications|allergies|plan|assessment):
-    | ^(?:the[ ])?patient\b | ^\W*(?:a[ ])?\d+[ -]year[ -]old\b | ^(?:discharge|admission|progress|clinic)\b
-    """
-)
-_NOTE_OPENING_CHARACTERS = 1500
 
 
 def is_source_only(text: str, response: Response) -> bool:
@@ -46,6 +40,6 @@ def is_source_only(text: str, response: Response) -> bool:
     verb = main_verb(text)
     if states_dose(text) and (not verb or _ORDER.match(text)):
         return True
-    if not any(_CLINICAL_NOTE.search(passage.text, 0, _NOTE_OPENING_CHARACTERS) for passage in response.source[:3]):
+    if not is_clinical_note(response.source):
         return False
     return not verb or is_past(verb[0]) or bool(_ORDER.match(text)) or states_dose(text) or "patient" in text.split()

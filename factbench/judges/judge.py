@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from factbench.errors import CallError
 from factbench.records import Evidence, Fact, Passage, Response, Verdict
+from factbench.text.notes import is_clinical_note, spelt_out
 from factbench.text.words import clean
 
 
@@ -37,3 +38,9 @@ def reading(excerpts: Iterable[Passage]) -> str:
             (f"{title}: " if title else "") + " ".join(text if text[-1:] in ".!?:" else f"{text}." for text in texts)
         )
     return " ".join(parts)
+
+
+def evidence_and_fact(response: Response, case: Case) -> tuple[str, str]:
+    """As a local model reads them."""
+    evidence, fact = reading(case.evidence.excerpts), clean(case.fact.text)
+    return (spelt_out(evidence), spelt_out(fact)) if is_clinical_note(response.source) else (evidence, fact)

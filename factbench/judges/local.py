@@ -10,12 +10,11 @@ import yaml
 
 from factbench.errors import CallError, SetupError
 from factbench.judges import calibration
-from factbench.judges.judge import Case, reading
+from factbench.judges.judge import Case, evidence_and_fact
 from factbench.llm.chat import Chat, Request
 from factbench.records import Response, Signals, Verdict
 from factbench.resources import CONF, digest, fill, prompt
 from factbench.scoring import Calibration
-from factbench.text.words import clean
 
 REASONING_TOKENS = 40
 # Left to itself, a small model gives its verdict first and invents a reason for it. This makes it quote first.
@@ -38,7 +37,7 @@ class LocalJudge:
         self.identity |= {"thresholds": self._calibration.model_dump(), "query_prompt": digest(self._query_prompt)}
 
     async def __call__(self, response: Response, cases: Sequence[Case]) -> Sequence[Verdict | CallError]:
-        return await asyncio.gather(*map(self._judge, cases))
+        return await asyncio.gather(*(self._judge(response, case) for case in cases))
 
     async def check(self) -> None:
         """A model with no fitted threshold is taken at its word only if it gets some plain cases right."""
@@ -57,9 +56,9 @@ class LocalJudge:
                 "then add judge.thresholds=DIR/thresholds.yaml."
             )
 
-    async def _judge(self, case: Case) -> Verdict:
-        fact = clean(case.fact.text)
-        verdict = await self._verdict(reading(case.evidence.excerpts), fact)
+    async def _judge(self, response: Response, case: Case) -> Verdict:
+        evidence, fact = evidence_and_fact(response, case)
+        verdict = await self._verdict(evidence, fact)
         if not case.may_search or verdict.label != "unverified":
             return verdict
         searched = "; ".join(earlier.query for earlier in case.earlier if earlier.query) or "nothing"

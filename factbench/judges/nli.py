@@ -10,12 +10,11 @@ from typing import Any
 from factbench.cache import Cache
 from factbench.errors import CallError, SetupError
 from factbench.judges.calibration import fitted, overlap
-from factbench.judges.judge import Case, reading
+from factbench.judges.judge import Case, evidence_and_fact, reading
 from factbench.llm.batching import Batcher
 from factbench.llm.weights import Weights
 from factbench.records import Label, Response, Signals, Verdict
 from factbench.scoring import Calibration
-from factbench.text.words import clean
 
 MAX_TOKENS = 1024
 Pair = tuple[str, str]
@@ -76,10 +75,9 @@ class NliJudge:
         self.identity["thresholds"] = self._calibration.model_dump()
 
     async def __call__(self, response: Response, cases: Sequence[Case]) -> Sequence[Verdict | CallError]:
-        return await asyncio.gather(*map(self._judge, cases))
+        return await asyncio.gather(*(self._judge(*evidence_and_fact(response, case)) for case in cases))
 
-    async def _judge(self, case: Case) -> Verdict:
-        evidence, fact = reading(case.evidence.excerpts), clean(case.fact.text)
+    async def _judge(self, evidence: str, fact: str) -> Verdict:
         support, contradiction, cut = await self._classifier(evidence, fact)
         signals = Signals(support=support, contradiction=contradiction, overlap=overlap(fact, evidence))
         return self._calibration.verdict(signals, input_cut=cut)
