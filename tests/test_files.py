@@ -112,6 +112,7 @@ def test_any_other_mapping_is_a_setting_and_is_printed(cli, served):
         ("a.csv", "output,source\na,b,c\n", "row 2: more cells"),
         ("a.csv", 'output,source\n"a,b\nc,d\n', "quotation mark"),
         ("a.csv", "output,source\nMüller,b\n".encode("cp1252"), "not UTF-8"),
+        ("a.csv", "id,output,source\n1,a,b\nExported in March\n", "row 3: There is no `output`"),
         ("a.csv", "", "has no rows"),
         ("a.xlsx", "not a workbook", "cannot be read"),
         ("a.parquet", "not parquet", "cannot be read"),
@@ -119,7 +120,7 @@ def test_any_other_mapping_is_a_setting_and_is_printed(cli, served):
         ("a.jsonl", json.dumps({"output": "a" * 200_001, "source": "b"}), "the limit is 200,000"),
         ("a.jsonl", json.dumps({"output": "a", "source": ["b" * 3_000_000] * 2}), "limit of 5,000,000"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_bad_files_are_refused_before_any_work(cli, served, server, name, content, message):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())

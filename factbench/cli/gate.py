@@ -93,9 +93,9 @@ def _review(runs: Sequence[Run], path: Path) -> list[dict[str, Any]]:
     if path.suffix.lower() != ".csv":
         raise SetupError(f"cleared={path} must be a CSV file, since the gate adds rows to it.")
     rows = list(read_rows(path, ("key", "cleared_by"))) if path.exists() else []
-    if rows and (rows[0].get("key") is None or rows[0].get("cleared_by") is None):
+    if rows and rows[0].get("key") is None:
         raise rows[0].problem("A file of cleared facts needs the columns `key` and `cleared_by`.")
-    cleared = {row.get("key").strip() for row in rows if row.get("cleared_by").strip()}
+    cleared = {str(row.get("key")).strip() for row in rows if (row.get("cleared_by") or "").strip()}
     found = {
         key: {
             "key": key,
@@ -108,7 +108,7 @@ def _review(runs: Sequence[Run], path: Path) -> list[dict[str, Any]]:
         for result in run.results()
         for key, fact in critical_facts(result, cleared)
     }
-    listed = {row.get("key").strip() for row in rows}
+    listed = {str(row.get("key")).strip() for row in rows}
     if new := [row for key, row in found.items() if key not in listed]:
         write_csv(path, [*({column_key(name): value for name, value in row.cells.items()} for row in rows), *new])
     return list(found.values())

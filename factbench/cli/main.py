@@ -1,6 +1,7 @@
 """Finds the command, reads its settings, and turns failures into messages and exit statuses."""
 
 import argparse
+import io
 import os
 import sqlite3
 import sys
@@ -64,6 +65,8 @@ def main(argv: Sequence[str]) -> int:
 
 
 def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     status = main(sys.argv[1:])
     if status == 130:
         # A model may be in the middle of a long batch, which a normal exit would wait for.

@@ -1,6 +1,7 @@
 """Reads experts' ratings of responses, from sheets as they save them."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,6 +47,8 @@ class Rating:
 
 def read_ratings(path: Path, column: str | None = None, scale: int | None = None) -> list[Rating]:
     rows = list(read_rows(path, ("id", "score", "rating", "question", *_OUTPUT, *_SOURCE, *filter(None, [column]))))
+    if not rows:
+        raise SetupError(f"{path} has no rows.")
     headers = list(dict.fromkeys(name for row in rows for name in row.cells))
     columns = [
         name
@@ -92,7 +95,9 @@ def _cells(row: Row, columns: list[str]) -> Iterator[tuple[Row, str, str]]:
 
 
 def _points(typed: str) -> float | None:
-    number = re.fullmatch(r"(-?\d+(?:[.,]\d+)?) ?(?:%|/ ?100?)?", typed)
+    number = re.fullmatch(
+        r"(?i)(-?\d+(?:[.,]\d+)?(?:e\+?\d\d?)?) ?(?:%|/ ?100?)?", unicodedata.normalize("NFKC", typed)
+    )
     return float(number[1].replace(",", ".")) if number else None
 
 

@@ -161,8 +161,7 @@ def _under_header(path: Path, rows: Iterator[Sequence[str]], expected: set[str])
                 f"{path}, row {number}: more cells than the header ({', '.join(names)}). Is a quote missing?"
             )
         if any(cell.strip() for cell in row) and [cell.strip() for cell in row] != names:
-            padded = chain(row, [""] * len(names))
-            yield number, {name: cell for name, cell in zip(names, padded, strict=False) if name}
+            yield number, {name: cell for name, cell in zip(names, row, strict=False) if name}
 
 
 _READERS: dict[str, Callable[[Path, set[str]], Numbered]] = {
