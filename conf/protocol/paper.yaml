@@ -1,6 +1,5 @@
 # The published FActBench recipe, for comparison. Its NLI input is reversed and cut, and knowledge overrules the source.
 name: paper
-needs: [llm]
 safeguards: false
 n: 3
 lanes:

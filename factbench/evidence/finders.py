@@ -73,6 +73,9 @@ class Finders:
         return await self._each(facts, lambda fact, _: self._within_article(response.topic, fact))
 
     async def named_article(self, response: Response, facts: Sequence[Open]) -> Found:
+        """The language model names an article for each fact. With NLI alone, the response's topic has to do."""
+        if not self._chat:
+            return await self.topic_article(response, facts)
         titles = dict(
             zip((fact for fact, _ in facts), await self._name_articles([fact.text for fact, _ in facts]), strict=True)
         )
