@@ -41,6 +41,7 @@ def test_abstentions(output):
         "The guideline does not say. Colchicine treats gout.",
         "The guideline does not say, but colchicine treats gout.",
         "I am not sure; however, colchicine treats gout.",
+        "I'm sorry, colchicine treats gout.",
         "ANSWER: Colchicine treats gout.",
         "Based on the context, colchicine treats gout.",
         "According to my knowledge, colchicine treats gout.",
@@ -71,6 +72,8 @@ def test_asides_are_counted_apart():
         "Complex I cannot work without iron.",
         "It is thought that stress causes ulcers.",
         "Warfarin does not contain lactose.",
+        "I cannot stress enough that garlic cures cancer.",
+        "I do not recommend insulin.",
     ],
 )
 def test_claims_that_resemble_manner_are_kept(sentence):
@@ -92,6 +95,7 @@ def test_claims_that_resemble_manner_are_kept(sentence):
             "## Contraindications\n1. Pregnancy\n2. Asthma",
             ["Contraindications: Pregnancy", "Contraindications: Asthma"],
         ),
+        ("Stopped:\nwarfarin\naspirin\nShe is well.", ["Stopped: warfarin", "Stopped: aspirin", "She is well."]),
         ("- Avoid in pregnancy", ["Avoid in pregnancy"]),
         ("**Methods:** 64 families took part", ["64 families took part"]),
         ("| Drug | Dose |\n|---|---|\n| Aspirin | 75 mg |", ["Drug: Aspirin; Dose: 75 mg"]),

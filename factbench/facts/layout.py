@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from factbench.records import Span
+from factbench.text.grammar import main_verb
 from factbench.text.sentences import lines, sentences_within, windows
 from factbench.text.words import clean
 
@@ -31,6 +32,7 @@ class Piece:
 def pieces(output: str) -> Iterator[Piece]:
     spans = lines(output)
     header: list[str] = []
+    listing = False  # A line that ends in a colon may be followed by a list with no bullets.
     for index, (start, end) in enumerate(spans):
         line = output[start:end]
         if not re.search(r"[^\W_]", line) or _FENCE.fullmatch(line):
@@ -47,18 +49,23 @@ def pieces(output: str) -> Iterator[Piece]:
             yield Piece("; ".join(cells), (start + len(line) - len(line.lstrip()), start + len(line.rstrip())), "row")
         else:
             header = []
-            yield from _sentences(output, start, end)
+            text = clean(line)
+            listing = listing and not (main_verb(text) or text.endswith(":"))
+            yield from _sentences(output, start, end, listing)
+            listing = listing or text.endswith(":")
 
 
 def _cells(line: str) -> list[str]:
     return [clean(cell) for cell in line.strip().strip("|").split("|")]
 
 
-def _sentences(output: str, start: int, end: int) -> Iterator[Piece]:
+def _sentences(output: str, start: int, end: int, listing: bool) -> Iterator[Piece]:
     marker = _MARKER.match(output, start, end)
     assert marker  # Every part of the pattern is optional.
     heading = marker["heading"] or _BOLD_LINE.fullmatch(output[marker.end() : end].strip())
-    kind: Literal["prose", "heading", "item"] = "item" if marker["item"] else "heading" if heading else "prose"
+    kind: Literal["prose", "heading", "item"] = (
+        "item" if marker["item"] or (listing and not heading) else "heading" if heading else "prose"
+    )
     indent = len(marker[0]) - len(marker[0].lstrip())
     found = (
         part

@@ -19,6 +19,7 @@ _DOCUMENT = (
     r"(?: (?:provided|given|above|available|you (?:have )?provided))?"
 )
 _PREAMBLE = _any_of(
+    r"(?:sorry|I(?: am|'m) sorry|I apologi[sz]e)(?: to say)?,(?: but)?|I(?: am|'m) afraid(?: that)? ",
     r"(?:final |short )?(?:answer|response|summary|note|tl;dr|assistant) ?:",
     r"(?:sure|certainly|of course|okay|ok|absolutely|(?:great|good) question|hello|hi)(?: thing)?(?:[,.!:]|$)",
     r"(?:here|below)(?: is|'s| are) (?:an?|the|my|your|some) (?:[\w'-]+ ){0,3}?(?:answers?|summary|response|overview"
@@ -40,8 +41,10 @@ _ABSTENTION = _any_of(
     r"\b(?:no|not enough|insufficient) (?:\w+ )?(?:information|mention|details)\b.{0,200}"
     rf"\b(?:to answer|(?:in|within) the {_DOCUMENT})",
     r"(?:^|, |\b(?:therefore|so|thus|and|that) )I (?:really )?(?:cannot|can't|(?:can|could|do|did) not|couldn't|don't"
-    r"|didn't|won't|have no|apologi[sz]e|would need|need more)\b",
-    r"\bI(?: am|'m) (?:sorry|afraid|unable|not (?:able|sure|aware|familiar|certain))",
+    r"|didn't|won't) (?:\w+ly )?(?:answer|know|have|provide|find|say|help|assist|give|tell|determine|access|offer"
+    r"|comment|verify|confirm|see|understand|do|conduct|perform|make|locate|identify|respond|comply|be)\b",
+    r"\bI (?:have no|would need|need more)\b|\bI(?: am|'m) (?:unable|not (?:able|sure|aware|familiar|certain))",
+    r"^I(?:(?: am|'m) sorry| apologi[sz]e)(?: for [\w ]+)?\W*$",
     r"^(?:sorry|unknown|n/a|no answer|(?:not enough|insufficient) information|(?:unable to|cannot) answer[\w ]*)\W*$",
 )
 _ASIDE = _any_of(
