@@ -96,6 +96,16 @@ def test_claims_that_resemble_manner_are_kept(sentence):
             ["Contraindications: Pregnancy", "Contraindications: Asthma"],
         ),
         ("Stopped:\nwarfarin\naspirin\nShe is well.", ["Stopped: warfarin", "Stopped: aspirin", "She is well."]),
+        (
+            "The patient takes warfarin. It thins blood. Creatinine was high. She is well.",
+            [
+                "The patient takes warfarin.",
+                "The patient takes warfarin: it thins blood.",
+                "Creatinine was high.",
+                "The patient is well.",
+            ],
+        ),
+        ("Ada Byron was a writer. She died young.", ["Ada Byron was a writer.", "Ada Byron died young."]),
         ("- Avoid in pregnancy", ["Avoid in pregnancy"]),
         ("**Methods:** 64 families took part", ["64 families took part"]),
         ("| Drug | Dose |\n|---|---|\n| Aspirin | 75 mg |", ["Drug: Aspirin; Dose: 75 mg"]),

@@ -27,6 +27,9 @@ _ASPECT_OF = re.compile(
     r"(?i)^the (?:\w+ )?(?:aim|goal|purpose|role|function|basis|(?:mechanism|mode) of action|mechanism|effect"
     r"|use)s? of "
 )
+_HE_OR_SHE = re.compile(r"(?i)\b(?:he|she|his|her)$")
+_PERSON = re.compile(r"(?i:.*\b(?:patient|pt|man|woman|boy|girl|male|female|child|infant))|(?:Mrs?|Ms|Dr)\b.*")
+_FULL_NAME = re.compile(r"(?!The |An? )[A-Z][\w.'-]*(?: (?:[A-Z][\w.'-]*|de|van|von|da|bin))+")
 _LABEL = re.compile(r"[^:]{2,60}: ")
 
 
@@ -36,15 +39,18 @@ class Antecedents:
     def __init__(self, question: str | None, topic: str | None) -> None:
         self._previous = question
         self._subject = None if question else topic
+        self._person = topic if topic and _FULL_NAME.fullmatch(topic) else None
 
     def resolve(self, sentence: str) -> str:
         pronoun, demonstrative = _PRONOUN.match(sentence), _DEMONSTRATIVE.match(sentence)
         if pronoun and _EMPTY_IT.match(sentence, len(pronoun["opening"] or "")):
             return sentence
-        if pronoun and self._subject:
-            ending = "'s" if pronoun["owner"] else " is" if pronoun["is"] else ""
-            name = lower_first(self._subject) + ending
+        personal = pronoun and _HE_OR_SHE.search(pronoun[0])
+        if pronoun and (name := self._person if personal else self._subject):
+            name = lower_first(name) + ("'s" if pronoun["owner"] else " is" if pronoun["is"] else "")
             return upper_first((pronoun["opening"] or "") + name + sentence[pronoun.end() :])
+        if personal:
+            return sentence
         if demonstrative and (name := self._named(demonstrative["noun"])):
             return upper_first(name + sentence[demonstrative.end() :])
         if not (pronoun or demonstrative):
@@ -65,3 +71,8 @@ class Antecedents:
         if not name or not re.fullmatch(r"(?i)there|here|you|we|i|examples|some|(?:some )?studies|research", name):
             self._subject = name and re.sub(r" \([^()]*\)$", "", _ASPECT_OF.sub("", name))
             self._previous = sentence
+        if name and _PERSON.fullmatch(name):
+            # "It" then stands for something else in the sentence, which has to come along whole.
+            self._person, self._subject = name, None
+        elif self._subject and not self._person and _FULL_NAME.fullmatch(self._subject):
+            self._person = self._subject
