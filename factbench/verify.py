@@ -1,6 +1,7 @@
 """Carries one response through its lanes, and takes the vote."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,6 +25,8 @@ from factbench.records import (
     Verdict,
 )
 from factbench.settings import Protocol
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,15 @@ class Pipeline:
     protocol: Protocol
 
     async def __call__(self, response: Response) -> Result:
+        try:
+            return await self._verify(response)
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            # A bug that one odd row meets must not keep all the others from being verified.
+            log.exception("Response %s met a fault in factbench", response.id)
+            failure = Failure(stage="internal", cause=f"{type(error).__name__}: {error}")
+            return _unscored(response.model_copy(update={"error": failure}), "error")
+
+    async def _verify(self, response: Response) -> Result:
         if response.error:
             return _unscored(response, "error")
         try:

@@ -195,3 +195,15 @@ def test_awaiting_from_one_event_loop_after_another(make_verifier):
 def test_settings_that_cannot_work_are_refused_with_the_reason(settings, message):
     with pytest.raises(SetupError, match=message):
         Verifier(**settings)
+
+
+@pytest.mark.parametrize("source", ["X treats gout.", "It is."])
+def test_a_fact_or_source_of_stop_words_alone(make_verifier, source):
+    assert [fact.label for fact in make_verifier().verify("", source, facts=["They were."]).facts] == ["unverified"]
+
+
+def test_a_fault_in_one_row_spares_the_others(make_verifier, monkeypatch):
+    monkeypatch.setattr("factbench.verify.given_facts", lambda response: [][0])
+    row = {"output": "X treats gout.", "source": "X treats gout."}
+    broken, sound = make_verifier().verify_many([{**row, "facts": ["a"]}, row])
+    assert (broken.status, broken.score, broken.error.stage, sound.score) == ("error", 0, "internal", 1)

@@ -20,6 +20,7 @@ WINDOW_WORDS = 100
 BM25_WEIGHT = 0.5
 DOCUMENTS_KEPT = 128
 
+_NO_TERM = " "  # bm25s takes no empty list, and reserves the empty word.
 _REFERS_BACK = re.compile(r"(?i)(?:it|its|they|their|this|these|he|she)\b")
 
 
@@ -61,7 +62,7 @@ def _document(passages: tuple[Passage, ...]) -> _Document:
 @lru_cache(maxsize=DOCUMENTS_KEPT)
 def _bm25(texts: tuple[str, ...]) -> Any:
     index = bm25s.BM25()
-    index.index([terms(text) or [""] for text in texts], show_progress=False)
+    index.index([terms(text) or [_NO_TERM] for text in texts], show_progress=False)
     return index
 
 
@@ -93,7 +94,7 @@ class Packer:
 
     async def _rank(self, texts: tuple[str, ...], facts: Sequence[str], by_meaning: bool) -> list[list[int]]:
         queries = tuple(map(clean, facts))
-        lexical = np.stack([_bm25(texts).get_scores(terms(query) or [""]) for query in queries])
+        lexical = np.stack([_bm25(texts).get_scores(terms(query) or [_NO_TERM]) for query in queries])
         scores = BM25_WEIGHT * lexical / np.maximum(lexical.max(axis=1, keepdims=True), 1e-9)
         if self._embedder and by_meaning:
             query_vectors, text_vectors = await asyncio.gather(self._vectors(queries), self._vectors(texts))

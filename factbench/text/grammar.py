@@ -13,8 +13,8 @@ PREPOSITIONS = word_set("of in on at by for from to with without against among b
 DETERMINERS = word_set("a an the its their his her no some any each every many several other")
 
 _VERBS = word_set(
-    """account achieve act activate affect aim allow appear arise avoid belong bind block carry catalyze cause change
-    come comprise consist contain contribute control convert cure damage decrease define deny depend describe detect
+    """account achieve act activate affect aim allow appear arise avoid become belong bind block carry catalyze cause
+    change come comprise consist contain contribute control convert cure damage decrease define deny depend describe detect
     determine develop die differ enable encode enhance exist express facilitate fail find follow form function give
     help identify impair improve include increase indicate induce infect inhibit interact involve kill lack lead live
     lower maintain make mean measure mediate need occur offer play predict present prevent produce promote protect
