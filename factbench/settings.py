@@ -18,7 +18,9 @@ Provider = Literal["local", "openai", "vllm", "ollama", "llamacpp", "openrouter"
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, validate_default=True
+    )
 
 
 class Runtime(Section):

@@ -240,7 +240,6 @@ def test_a_trl_trainer_takes_steps_with_the_reward():
         report_to=[],
         logging_steps=1,
         save_strategy="no",
-        gradient_checkpointing=False,
     )
     with Verifier(SMALL_NLI, "sentence") as verifier:
         trainer = trl.GRPOTrainer(SMALL, FactualityReward(verifier), config, Dataset.from_list(rows))

@@ -1,6 +1,7 @@
 """Chooses the sentences of some passages that bear most on a fact, up to a budget of words."""
 
 import asyncio
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +20,9 @@ from factbench.text.words import clean, terms
 WINDOW_WORDS = 100
 BM25_WEIGHT = 0.5
 DOCUMENTS_KEPT = 128
+
+# bm25s sets its own logger to DEBUG, which would flood any application that logs.
+logging.getLogger("bm25s").setLevel(logging.WARNING)
 
 _NO_TERM = " "  # bm25s takes no empty list, and reserves the empty word.
 _REFERS_BACK = re.compile(r"(?i)(?:it|its|they|their|this|these|he|she)\b")

@@ -31,7 +31,7 @@ _PREAMBLE = _any_of(
     r"(?:it(?: is|'s) (?:also )?(?:important|essential|crucial|worth) (?:to )?(?:note|noting|remember|mention(?:ing)?)"
     r"|it should be noted|please note|note|keep in mind) that",
     r"(?:however|additionally|furthermore|moreover|also|overall|therefore|thus|finally|unfortunately|specifically"
-    r"|in (?:summary|conclusion|short|addition|other words|simple terms)|to summari[sz]e|as an ai(?: [\w ]+)?),",
+    r"|in (?:summary|conclusion|short|addition|other words|simple terms)|to summari[sz]e|as an ai(?: [\w ]+)?)(?:,|$)",
 )
 _TELL = "(?:say|said|mention|specif|defin|describ|provid|stat|contain|address|discuss|includ|giv|explain|cover|answer)"
 _ABSTENTION = _any_of(

@@ -107,8 +107,9 @@ class LocalModel:
         limits = [request.max_tokens for request in requests]
         written = batch.write(first.opening, limits, self._temperature) if any(limits) else [("", True)] * len(limits)
         none: list[tuple[float, ...]] = [()] * len(limits)
+        # In this order, since the first reading also puts the reply's last token in the cache.
+        after = batch.probabilities(first.choices, after_reply=True) if first.choices and any(limits) else none
         before = batch.probabilities(first.choices, after_reply=False) if first.choices else none
-        after = batch.probabilities(first.choices, after_reply=True) if first.choices and any(limits) else before
         return [
             Reply(
                 text=without_verdict(text) if first.choices else text,

@@ -14,10 +14,10 @@ DETERMINERS = word_set("a an the its their his her no some any each every many s
 
 _VERBS = word_set(
     """account achieve act activate affect aim allow appear arise avoid become belong bind block carry catalyze cause
-    change come comprise consist contain contribute control convert cure damage decrease define deny depend describe detect
-    determine develop die differ enable encode enhance exist express facilitate fail find follow form function give
-    help identify impair improve include increase indicate induce infect inhibit interact involve kill lack lead live
-    lower maintain make mean measure mediate need occur offer play predict present prevent produce promote protect
+    change come comprise consist contain contribute control convert cure damage decrease define deny depend describe
+    detect determine develop die differ enable encode enhance exist express facilitate fail find follow form function
+    give help identify impair improve include increase indicate induce infect inhibit interact involve kill lack lead
+    live lower maintain make mean measure mediate need occur offer play predict present prevent produce promote protect
     provide raise range receive reduce refer regulate relieve remain report represent require resolve result reveal
     seem serve show slow spread stimulate stop suggest support suppress take target transmit treat trigger use
     vary work"""
