@@ -69,7 +69,7 @@ async def _add_all(
     description: Description,
     documents: Iterable[Document],
     embedder: Embedder | None,
-    advance: Callable[[int], None],
+    advance: Callable[[int], object],
 ) -> None:
     (folder / PASSAGES).mkdir(exist_ok=True)
     index = open_passages(folder)
