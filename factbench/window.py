@@ -30,5 +30,6 @@ def windowed(
         while flying:
             yield landed()
     finally:
-        for future in flying:
+        # Newest first, so that no waiting item starts a call in the place of one that is cancelled.
+        for future in reversed(flying):
             future.cancel()

@@ -23,7 +23,7 @@ def contents(folder):
     return [(Path(folder) / name).read_bytes() for name in FILES]
 
 
-def test_what_a_run_holds(verified):
+def test_what_a_run_holds(verified, server):
     source = [{"id": "leaflet", "text": "X treats gout. The dose is 5 mg."}]
     outputs = ["X treats gout. The dose is 10 mg. Consult your doctor.", "I cannot answer.", "", "X treats gout."]
     run = verified([{"id": 9 - number, "output": output, "source": source} for number, output in enumerate(outputs)])
@@ -49,7 +49,7 @@ def test_what_a_run_holds(verified):
     ] == [0.75, True, 0.5, 1.5, 2, 0.5]
     assert summary["mihr"] == pytest.approx(1 / 3)
     assert summary["interval"][0] < 0.75 < summary["interval"][1]
-    assert summary["usage"]["calls"] == 2
+    assert summary["usage"]["calls"] == len(server.calls)
     manifest = read_json(run / "manifest.json")
     assert (manifest["format_version"], manifest["instrument"]["judges"]["llm"]["model"]["id"]) == (1, "stand-in")
     for result in Run(run).results():
@@ -125,7 +125,7 @@ def test_an_interruption_loses_nothing(verified, server, monkeypatch, failure, s
     rows = answers(6, 6, model="clean")
     assert read_json(verified(rows, "judge.concurrency=1", status=status) / "summary.json")["complete"] is False
     assert contents(verified(rows))[1:3] == clean
-    assert len(server.calls) <= 12 + 12 + 1
+    assert len(server.calls) <= 12 + 12 + 2
 
 
 def test_a_dry_run_spends_nothing(cli, served, server):

@@ -9,6 +9,7 @@ import pytest
 
 from factbench import SetupError
 from factbench.records import Passage, Response
+from factbench.verifier import LOCAL_WINDOW
 from tests.conftest import NOWHERE, answers, read_json, read_jsonl, write_jsonl
 from tests.servers import DROP, completion
 
@@ -140,7 +141,7 @@ def test_concurrency_and_the_window_are_bounded(make_verifier, server):
     rows = (Response(output=f"Agent{next(read)} treats gout.", source=(Passage(text="X."),)) for _ in range(20_000))
     assert len(list(itertools.islice(make_verifier({"concurrency": 4}).stream(rows), 50))) == 50
     assert 2 <= server.most_in_flight <= 4
-    assert next(read) < 100
+    assert next(read) <= 50 + LOCAL_WINDOW
 
 
 def test_twenty_facts_take_three_calls_with_shared_text_first(make_verifier, server, wikipedia):

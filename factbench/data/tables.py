@@ -122,7 +122,10 @@ def _xlsx(path: Path, expected: set[str]) -> Numbered:
 
     try:
         book = CalamineWorkbook.from_path(path)
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        }
     except CalamineError as error:
         raise ValueError(error) from None
     grids = {name: [[_as_typed(cell) for cell in row] for row in sheet] for name, sheet in sheets.items()}
