@@ -69,6 +69,7 @@ def test_rows_that_need_a_look_are_listed(verified, cli):
         ("score\n9\n8\n", "No rating fits"),
         ("id,score\nq0,4\nq1,2\n", "scale is unclear"),
         ("id,mark\nq0,9\n", "column=NAME"),
+        ("id,score\nq0,\n", "Every rating is blank"),
     ],
 )
 def test_nothing_is_guessed(verified, cli, content, message):

@@ -14,6 +14,7 @@ from factbench.analysis.rated import Rated
 ALL = "all"
 TASK_ONLY = "task_only"
 LEAST_AGREEMENT = 0.3
+LEAST_RESPONSES = 8
 
 
 def _pearson(first: Any, second: Any) -> float:
@@ -60,7 +61,7 @@ def correlations(rated: Sequence[Rated]) -> list[dict[str, Any]]:
     rows = []
     for task, entries in tasks.items():
         among_raters = list(_among_raters(entries))
-        note = _note(among_raters)
+        note = _note(among_raters, len(entries))
         found = [("raters " + row.pop("pair"), "", row) for row in among_raters]
         if task == ALL and len(tasks) > 1:
             means = {name: np.mean([entry.mean for entry in members]) for name, members in tasks.items()}
@@ -124,7 +125,9 @@ def _among_raters(entries: Sequence[Rated]) -> Iterator[dict[str, Any]]:
             }
 
 
-def _note(among_raters: Sequence[dict[str, Any]]) -> str:
+def _note(among_raters: Sequence[dict[str, Any]], responses: int) -> str:
+    if responses < LEAST_RESPONSES:
+        return f"{responses} rated responses are too few for a correlation, or its interval, to mean much."
     if not among_raters:
         return "With no two raters of the same responses, it is unknown how far the ratings can be trusted."
     agreement, lowest = (np.mean([row[name] or 0 for row in among_raters]) for name in ("pearson", "pearson_low"))

@@ -95,6 +95,8 @@ def rate(
         if alike and rating.usable:
             matches[0].ratings[rating.rater] = rating
     if not any(entry.ratings for entry in rated):
+        if all(problem["problem"] == "blank" for problem in problems):
+            raise SetupError("Every rating is blank. Have the sheets filled in and saved first.")
         first = f" ({problems[0]['row']}: {problems[0]['problem']})" if problems else ""
         raise SetupError(
             f"No rating fits a response{first}. A sheet needs the run's `id` or `output`; a blinded one, key=FILE."

@@ -69,13 +69,22 @@ def conclude(folders: Sequence[Path], out: Path) -> int:
         show_table([_described(name, fact) for name, fact in worst], "The worst facts", lines=True)
     status = publish(runs, out)
     for run in runs:
-        counts = {
-            **run.summary["labels"],
-            **{f"responses {name}": count for name, count in run.summary["statuses"].items() if name != "scored"},
+        summary = run.summary
+        parts = {
+            "facts": summary["labels"],
+            "responses": summary["statuses"],
+            "cut to fit": {
+                "prompts": summary["input_cut"],
+                "outputs": summary["output_cut"],
+                "evidence": summary["judge_input_cut"],
+            },
         }
-        counts |= {name.replace("_", " "): run.summary[name] for name in ("input_cut", "output_cut", "judge_input_cut")}
+        listed = {
+            part: ", ".join(f"{name} {count}" for name, count in counts.items() if count)
+            for part, counts in parts.items()
+        }
         notices.print(
-            printable(f"{run.folder}: {', '.join(f'{count} {name}' for name, count in counts.items() if count)}")
+            printable(f"{run.folder}: " + "; ".join(f"{part}: {text}" for part, text in listed.items() if text))
         )
     for cause, count in failures.most_common(3):
         notices.print(printable(f"{count} failed {cause}"))

@@ -104,7 +104,7 @@ function verdictLine(verdict) {
 }
 
 function factPanel(fact, number, { decided_by, conflict, evidence, verdicts, source_only }) {
-  const notes = [decided_by && `Decided by the ${decided_by}.`, conflict && `The conflict: ${conflict}.`, source_only && "Only the source can settle it."];
+  const notes = [{ source: "The source settled it.", knowledge: "A judge needed knowledge." }[decided_by], conflict && `The conflict: ${conflict}.`, source_only && "Only the source can settle it."];
   const quotes = ["source", "knowledge"].flatMap((origin) => {
     const passages = evidence.filter((passage) => passage.origin === origin);
     return passages.length ? [make("h4", {}, `Evidence from the ${origin}, best first`), ...passages.map(quotation)] : [];
