@@ -180,6 +180,24 @@ def test_a_quantised_checkpoint_says_so_and_a_large_one_is_refused():
         weights.check_memory("AutoModelForCausalLM")
 
 
+def test_a_first_download_gets_the_whole_tokenizer(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
+    script = """
+from factbench.llm.weights import Weights
+from factbench.settings import Runtime
+weights = Weights("sentence-transformers/all-MiniLM-L6-v2", Runtime())
+print(weights.tokenizer.tokenize("blood glucose"), weights.load("AutoModel").config.hidden_size)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert done.stdout == "['blood', 'glucose'] 384\n", done.stderr
+
+
+def test_a_folder_with_no_tokenizer_is_refused():
+    Path("config.json").write_text('{"model_type": "bert"}')
+    with pytest.raises(SetupError):
+        Weights(".", Runtime()).as_text("blood")
+
+
 def test_running_out_of_memory_halves_the_batch():
     sizes = []
 

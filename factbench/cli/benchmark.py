@@ -20,6 +20,7 @@ from factbench.runs.generate import Generation
 from factbench.settings import Model, Task
 
 SAMPLE_TASKS = ("summarization", "lay_summary", "rag", "open_generation")
+PUBLIC_TASKS = (*SAMPLE_TASKS, "longfact")
 SAMPLE_TOKENS = 96
 
 
@@ -40,14 +41,15 @@ def complete(typed: dict[str, str]) -> list[dict[str, str]]:
         return [job for task in SAMPLE_TASKS for job in complete({"task": task, "data": str(SAMPLE), **typed})]
     if typed.get("data") == str(SAMPLE):
         return [{"knowledge": "sample", "task.max_tokens": str(SAMPLE_TOKENS), **typed}]
-    private = "data" in typed or any(key.startswith("task.hub") for key in typed)
-    if private and "knowledge" not in typed and typed.get("stage") != "generate":
+    own_data = any(key == "data" or key.startswith("task.hub") for key in typed)
+    if typed["task"] in PUBLIC_TASKS and not own_data:
+        return [{"knowledge": "wikipedia", **typed}]
+    if own_data and "knowledge" not in typed and typed.get("stage") != "generate":
         raise SetupError(
             "Your data may be private, so choose the knowledge: knowledge=none, knowledge=index with "
-            "knowledge.path=DIR, "
-            "or knowledge=wikipedia, which sends words of the facts to Wikipedia."
+            "knowledge.path=DIR, or knowledge=wikipedia, which sends words of the facts to Wikipedia."
         )
-    return [typed if private else {"knowledge": "wikipedia", **typed}]
+    return [typed]
 
 
 def sweep(files: Sequence[Path], jobs: Sequence[Job]) -> int:

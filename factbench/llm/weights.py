@@ -9,16 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from factbench.errors import SetupError
-from factbench.llm import heap
+from factbench.llm import heap, hub
 from factbench.resources import digest, file_digest
 from factbench.settings import Runtime
 
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 # Otherwise transformers asks the hub to convert a checkpoint that has no safetensors file.
 os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
-_CONFIGS = ("config.json", "adapter_config.json")
 _MODEL_FILES = (".safetensors", ".bin", ".json", ".model", ".jinja", ".txt")
 
 
@@ -38,29 +36,11 @@ class Weights:
             self.config = self.base.config
 
     def _find_config(self, revision: str | None) -> Path:
-        if self._local:
-            if found := [path for name in _CONFIGS if (path := Path(self.name).expanduser() / name).is_file()]:
-                return found[0]
-            raise SetupError(f"The folder {self.name} holds no model: it has no {' or '.join(_CONFIGS)}.")
-        from huggingface_hub import hf_hub_download
-
-        causes = []
-        # A copy on disk comes first, so that a model which changes on the hub does not change a running study.
-        for offline in (True,) if self.runtime.models else (True, False):
-            for name in _CONFIGS:
-                try:
-                    options: dict[str, Any] = {"cache_dir": self.runtime.models, "local_files_only": offline}
-                    return Path(hf_hub_download(self.name, name, revision=revision, **options))
-                except (OSError, ValueError) as error:
-                    causes.append(str(error).strip().splitlines()[0])
-                    if not offline and type(error).__name__ != "RemoteEntryNotFoundError":
-                        break
-        if self.runtime.models:
-            raise SetupError(f"{self.name} is not in {self.runtime.models}. Add it with `factbench download`.")
-        raise SetupError(
-            f"Cannot get the weights of {self.name} ({causes[-1]}) Check its name and your connection; "
-            "for a gated model, accept its licence on huggingface.co and set HF_TOKEN."
-        )
+        if not self._local:
+            return hub.find_config(self.name, revision, self.runtime.models)
+        if found := [path for name in hub.CONFIGS if (path := Path(self.name).expanduser() / name).is_file()]:
+            return found[0]
+        raise SetupError(f"The folder {self.name} holds no model: it has no {' or '.join(hub.CONFIGS)}.")
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -109,7 +89,11 @@ class Weights:
 
         if self.base and not (self._folder / "tokenizer_config.json").exists():
             return self.base.tokenizer
-        return self._pretrained(AutoTokenizer)
+        tokenizer = self._pretrained(AutoTokenizer)
+        # With no vocabulary file, transformers makes an empty tokenizer, which reads every word as unknown.
+        if len(tokenizer) < len(tokenizer.added_tokens_decoder) + 20:
+            raise SetupError(f"{self.name} has no tokenizer files. Save the tokenizer beside the model.")
+        return tokenizer
 
     def as_text(self, text: str) -> str:
         """Break up the tokenizer's control tokens, so that a user's "</s>" or "[SEP]" is read as text."""
@@ -130,8 +114,8 @@ class Weights:
             from peft import PeftModel
 
             return self._pretrained(PeftModel, self.base.load(auto_class)).eval().get_base_model()
-        # Only what is not on the first GPU is spread over the others.
-        placement = "auto" if self.device.type == "cuda" and self.runtime.device == "auto" else self.device
+        # Only what does not fit on the first GPU goes to the others.
+        placement = "sequential" if self.device.type == "cuda" and self.runtime.device == "auto" else self.device
         if self.device.type == "cpu":
             heap.keep_freed_memory()
         heap.release()
@@ -178,11 +162,11 @@ class Weights:
 
     def _pretrained(self, kind: Any, *before: Any, **options: Any) -> Any:
         try:
-            try:
+            receipt = None if self._local or self.runtime.models else hub.Receipt(self._folder, kind.__name__)
+            if not receipt or receipt.holds():
                 return kind.from_pretrained(*before, self._folder, local_files_only=True, **options)
-            except (OSError, ValueError):
-                if self._local or self.runtime.models:
-                    raise
-                return kind.from_pretrained(*before, self.name, revision=self._folder.name, **options)
+            loaded = kind.from_pretrained(*before, self.name, revision=self._folder.name, **options)
+            receipt.write()
+            return loaded
         except (OSError, ValueError, ImportError) as error:
             raise SetupError(f"Cannot load {self.name}: {error}") from None
