@@ -18,13 +18,14 @@ import numpy as np
 from common import DATA, publish
 
 from factbench.analysis.intervals import share_interval
-from factbench.data.documents import Document
+from factbench.data.documents import Document, read_documents
 from factbench.data.tables import read_rows
 from factbench.evidence.index import Index
-from factbench.evidence.index_build import build_index, inverted_file
+from factbench.evidence.index_build import LEAD_WORDS, build_index, inverted_file
 from factbench.evidence.index_format import Description
 from factbench.llm.embedding import LocalEmbedder
 from factbench.llm.weights import Weights
+from factbench.records import Passage
 from factbench.settings import Runtime
 
 ARTICLES, REAL_VECTORS = 125_000, 20_000
@@ -52,9 +53,17 @@ class MixedVectors:
         return mixed / np.linalg.norm(mixed, axis=1, keepdims=True)
 
 
+class CutArticle(Document):
+    """Its pages are passages already. Cutting is timed on the real corpus."""
+
+    def passages(self) -> list[Passage]:
+        return [Passage(text=text, origin="knowledge", title=self.title) for text in self.pages]
+
+
 def synthetic_articles() -> Iterator[Document]:
     chance = random.Random(0)
-    return (Document(f"Article {number}", [" ".join(chance.choices(sentences, k=50))]) for number in range(ARTICLES))
+    for number in range(ARTICLES):
+        yield CutArticle(f"Article {number}", [" ".join(chance.choices(sentences, k=6)) for _ in range(8)])
 
 
 async def main() -> None:
@@ -66,6 +75,14 @@ async def main() -> None:
             for target in targets
         ]
         figures[name] = str(share_interval(hits, [target["title"] for target in targets]))
+
+    documents = list(read_documents(DATA / "wikipedia" / "medical.jsonl.gz", "medical"))[::10]
+    start = time.perf_counter()
+    cut = [document.passages() for document in documents]
+    figures["real passages cut a second"] = round(sum(map(len, cut)) / (time.perf_counter() - start))
+    start = time.perf_counter()
+    await embedder([" ".join(passages[0].text.split()[:LEAD_WORDS]) for passages in cut])
+    figures["real articles embedded a second"] = round(len(cut) / (time.perf_counter() - start))
 
     sample = random.Random(0).sample(sentences, REAL_VECTORS)
     real = np.concatenate([await embedder(sample[start : start + 500]) for start in range(0, REAL_VECTORS, 500)])
@@ -82,7 +99,7 @@ async def main() -> None:
         large = await build_index(Path(scratch), synthetic_articles(), "synthetic", MixedVectors(real), None)
         figures |= {
             "synthetic passages": large.passages,
-            "build seconds, embedding aside": round(time.perf_counter() - start),
+            "build seconds, cutting and embedding aside": round(time.perf_counter() - start),
         }
         figures["disk MB"] = round(sum(large.sizes.values()) / 1e6)
         index, timings = Index(Path(scratch), large, embedder), []
@@ -94,6 +111,7 @@ async def main() -> None:
         "query ms, mean": round(np.mean(timings), 1),
         "query ms, 95th percentile": round(np.percentile(timings, 95), 1),
     }
+    figures["words a synthetic passage"] = round(6 * np.mean([text.count(" ") + 1 for text in sample]))
     figures["peak MB"] = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6)
     publish("retrieval", [{"measure": name, "value": value} for name, value in figures.items()])
 
