@@ -192,6 +192,12 @@ print(weights.tokenizer.tokenize("blood glucose"), weights.load("AutoModel").con
     assert done.stdout == "['blood', 'glucose'] 384\n", done.stderr
 
 
+def test_a_chat_template_never_sees_todays_date():
+    model = LocalModel(Weights(SMALL, Runtime()))
+    model.weights.tokenizer.chat_template = '{{ strftime_now("%d %B %Y") }}: {{ messages[0].content }}'
+    assert model.weights.tokenizer.decode(model.encode(Request(text="Hi", max_tokens=1))) == "1 January 2025: Hi"
+
+
 def test_a_folder_with_no_tokenizer_is_refused():
     Path("config.json").write_text('{"model_type": "bert"}')
     with pytest.raises(SetupError):

@@ -1,6 +1,7 @@
 """Language models in this process, through transformers: fitted to their context, and batched."""
 
 import asyncio
+import re
 from functools import cached_property
 from typing import Any
 
@@ -66,8 +67,9 @@ class LocalModel:
         if not tokenizer.chat_template:
             return list(tokenizer("\n\n".join(turn["content"] for turn in turns)).input_ids)
         # Some templates would write today's date, which must not change a result.
-        fixed = {"enable_thinking": False, "date_string": "1 Jan 2025", "strftime_now": lambda _: "1 Jan 2025"}
-        text = tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False, **fixed)
+        template = re.sub(r"strftime_now\([^()]*\)", '"1 January 2025"', tokenizer.get_chat_template())
+        options = {"chat_template": template, "enable_thinking": False, "add_generation_prompt": True}
+        text = tokenizer.apply_chat_template(turns, tokenize=False, **options)
         return list(tokenizer(text, add_special_tokens=False).input_ids)
 
     def _fit(self, request: Request) -> tuple[Tokens, bool] | CallError:
