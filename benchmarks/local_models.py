@@ -1,20 +1,21 @@
-"""The local models beside plain loops over the same models: local_models.py [PRECISION]
+"""The local models beside plain loops over the same models: local_models.py [PRECISION [nli|splitter|cot ...]]
 
-The plain loops are slow, so they run on every few items. With bfloat16, labels are also compared with float32's.
+The plain loops are slow, so they run on every few items. Loading is left out on both sides.
 """
 
 import asyncio
 import sys
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from common import DATA, publish, rag_rows
 
 from factbench import Verifier
-from factbench.data.claims import read_claims
 from factbench.data.tables import read_rows
 from factbench.facts.atomic import AtomicSplitter
+from factbench.llm.batching import COMPUTE
 from factbench.llm.local import LocalModel
 from factbench.llm.weights import Weights
 from factbench.records import Response
@@ -22,7 +23,7 @@ from factbench.settings import Runtime, preset
 
 PRECISION = sys.argv[1] if len(sys.argv) > 1 else "auto"
 DEFAULTS = preset("judge", "local", "local")
-PLAIN_ITEMS = 5
+PLAIN_ITEMS = 10
 WARM_UP = {
     "output": "Aspirin relieves pain and fever.",
     "source": "Aspirin relieves pain. " + "It is old. It is cheap, too. " * 60,
@@ -34,11 +35,14 @@ def timed(run: Callable[[], object]) -> tuple[object, float]:
     return run(), time.perf_counter() - start
 
 
-@torch.inference_mode()
 def plain_rate(run: Callable[[object], object], items: Sequence) -> float:
-    run(items[0])
-    chosen = items[:: len(items) // PLAIN_ITEMS][:PLAIN_ITEMS]
-    return len(chosen) / timed(lambda: list(map(run, chosen)))[1]
+    @torch.inference_mode()
+    def rate() -> float:
+        run(items[0])
+        chosen = items[:: len(items) // PLAIN_ITEMS][:PLAIN_ITEMS]
+        return len(chosen) / timed(lambda: list(map(run, chosen)))[1]
+
+    return COMPUTE.submit(rate).result()
 
 
 def row(path: str, count: int, seconds: float, plain: float) -> dict:
@@ -52,13 +56,13 @@ def row(path: str, count: int, seconds: float, plain: float) -> dict:
 
 
 def nli() -> dict:
-    rows = [row.cells for row in read_rows(DATA / "ratings" / "longeval_pubmed.jsonl")][:5]
+    rows = [row.cells for row in read_rows(DATA / "ratings" / "longeval_pubmed.jsonl")][:10]
     with Verifier("nli", "sentence", precision=PRECISION) as verifier:
         verifier.verify_many([WARM_UP])
         results, seconds = timed(lambda: verifier.verify_many(rows))
     pairs = [(result.source[0].text, fact.text) for result in results for fact in result.facts]
     weights = Weights(DEFAULTS["nli"], Runtime(precision="float32"))
-    model = weights.load("AutoModelForSequenceClassification")
+    model = COMPUTE.submit(weights.load, "AutoModelForSequenceClassification").result()
     plain = plain_rate(
         lambda pair: model(
             **weights.tokenizer(*pair, truncation=True, max_length=512, return_tensors="pt").to(model.device)
@@ -79,10 +83,15 @@ def language_model(
         seconds = timed(lambda: work(verifier, rag_rows(count)))[1]
         LocalModel.__call__ = call
     plain = LocalModel(Weights(name, Runtime(precision=PRECISION)))
+    model = COMPUTE.submit(plain.weights.load, plain.auto_class).result()
 
     def generate(request: object) -> object:
-        prompt = torch.tensor([plain.encode(request)], device=plain.model.device)
-        return plain.model.generate(prompt, max_new_tokens=request.max_tokens, do_sample=False).tolist()
+        prompt = torch.tensor([plain.encode(request)], device=model.device)
+        options = {"max_new_tokens": request.max_tokens, "do_sample": False}
+        if request.opening:
+            opening = plain.weights.tokenizer(request.opening, add_special_tokens=False).input_ids
+            options["decoder_input_ids"] = prompt.new_tensor([[model.config.decoder_start_token_id, *opening]])
+        return model.generate(prompt, **options).tolist()
 
     return row(path, len(requests), seconds, plain_rate(generate, requests))
 
@@ -96,25 +105,13 @@ def split_only(verifier: Verifier, rows: list[dict]) -> object:
     return asyncio.run(split_all())
 
 
-def labels_kept() -> dict:
-    claims = [
-        {"output": claim.output, "source": claim.source[0].text, "facts": [claim.output]}
-        for claim in read_claims(DATA / "claims" / "kqa.jsonl")
-    ][::2]
-    labels = []
-    for settings in ({"precision": PRECISION}, {"precision": "float32", "batch_tokens": 1}):
-        with Verifier("nli", "sentence", **settings) as verifier:
-            labels.append([result.facts[0].label for result in verifier.verify_many(claims)])
-    return {
-        "path": "NLI labels that equal those of float32, one at a time",
-        "items": len(claims),
-        "ratio": sum(map(str.__eq__, *labels)) / len(claims),
-    }
-
-
-results = [
-    nli(),
-    language_model("splitter, beside a generate loop", DEFAULTS["splitter"], split_only, 16, "llm"),
-    language_model("CoT judge, beside a generate loop", DEFAULTS["model"], Verifier.verify_many, 12, "sentence"),
-]
-publish(f"local_models_{PRECISION}", results + ([] if PRECISION == "float32" else [labels_kept()]))
+PATHS = {
+    "nli": nli,
+    "splitter": partial(
+        language_model, "splitter, beside a generate loop", DEFAULTS["splitter"], split_only, 40, "llm"
+    ),
+    "cot": partial(
+        language_model, "CoT judge, beside a generate loop", DEFAULTS["model"], Verifier.verify_many, 20, "sentence"
+    ),
+}
+publish(f"local_models_{PRECISION}", [PATHS[name]() for name in sys.argv[2:] or PATHS])

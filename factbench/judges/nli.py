@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from factbench.cache import Cache
 from factbench.errors import CallError, SetupError
 from factbench.judges.calibration import fitted, overlap
 from factbench.judges.judge import Case, evidence_and_fact, reading
-from factbench.llm.batching import Batcher
+from factbench.llm.resident import Resident
 from factbench.llm.weights import Weights
 from factbench.records import Label, Response, Signals, Verdict
 from factbench.scoring import Calibration
@@ -21,10 +20,11 @@ Pair = tuple[str, str]
 Scores = tuple[float, float | None, bool]  # Support, contradiction, and whether the input was cut.
 
 
-class Classifier:
+class Classifier(Resident[Pair, Scores]):
+    auto_class = "AutoModelForSequenceClassification"
+
     def __init__(self, weights: Weights, cache: Cache) -> None:
-        self.weights = weights
-        self.identity = weights.identity
+        super().__init__(weights)
         self._cache = cache
         labels = {name.lower(): int(index) for index, name in weights.config.get("id2label", {0: "0", 1: "1"}).items()}
         supports = r"entail\w*|support\w*|consistent|faithful|grounded" + (r"|(?:label_)?1" if len(labels) == 2 else "")
@@ -41,15 +41,10 @@ class Classifier:
             (self.identity, premise, hypothesis), lambda: self._batcher((premise, hypothesis), size)
         )
 
-    @cached_property
-    def _batcher(self) -> Batcher[Pair, Scores]:
-        return Batcher(self._classify, self.weights.batch_tokens(1536))
+    def _batch_tokens_on_cpu(self) -> int:
+        return 1280
 
-    @cached_property
-    def _model(self) -> Any:
-        return self.weights.load("AutoModelForSequenceClassification")
-
-    def _classify(self, pairs: list[Pair]) -> list[Scores]:
+    def _compute(self, pairs: list[Pair]) -> list[Scores]:
         tokenizer, config = self.weights.tokenizer, self.weights.config
         absolute_positions = config.get("position_biased_input", True)
         limit = (
@@ -58,7 +53,7 @@ class Classifier:
         premises, hypotheses = ([self.weights.as_text(text) for text in side] for side in zip(*pairs, strict=True))
         inputs = tokenizer(premises, hypotheses, padding=True, truncation=True, max_length=limit, return_tensors="pt")
         cut = (inputs.attention_mask.sum(1) >= limit).tolist()
-        rows = self._model(**inputs.to(self._model.device)).logits.float().softmax(-1).tolist()
+        rows = self.model(**inputs.to(self.model.device)).logits.float().softmax(-1).tolist()
         return [
             (row[self._support], None if self._contradiction is None else row[self._contradiction], was_cut)
             for row, was_cut in zip(rows, cut, strict=True)

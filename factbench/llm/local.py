@@ -2,12 +2,11 @@
 
 import asyncio
 import re
-from functools import cached_property
 from typing import Any
 
 from factbench.errors import CallError
-from factbench.llm.batching import Batcher
 from factbench.llm.chat import Reply, Request
+from factbench.llm.resident import Resident
 from factbench.llm.weights import Weights
 from factbench.resources import digest
 
@@ -15,14 +14,14 @@ ENCODER_CONTEXT = 1024
 Tokens = list[int]
 
 
-class LocalModel:
+class LocalModel(Resident[Request, Reply | CallError]):
     served = False
 
     def __init__(self, weights: Weights, temperature: float | None = 0, context: int | None = None) -> None:
-        self.weights = weights
+        super().__init__(weights)
         self._temperature = temperature or 0
         self._seq2seq = bool(weights.config.get("is_encoder_decoder"))
-        self._auto_class = "AutoModelForSeq2SeqLM" if self._seq2seq else "AutoModelForCausalLM"
+        self.auto_class = "AutoModelForSeq2SeqLM" if self._seq2seq else "AutoModelForCausalLM"
         config = weights.config.get("text_config", weights.config)
         own_context = (
             ENCODER_CONTEXT
@@ -30,11 +29,11 @@ class LocalModel:
             else config.get("max_position_embeddings") or config.get("n_positions") or 4096
         )
         self._context = min(own_context, context or own_context)
-        self.identity: dict[str, Any] = {**weights.identity, "temperature": self._temperature, "context": self._context}
+        self.identity = {**weights.identity, "temperature": self._temperature, "context": self._context}
         self._prefixes: dict[tuple[int, ...], Any] = {}
 
     async def check(self) -> None:
-        await asyncio.to_thread(self.weights.check_memory, self._auto_class)
+        await asyncio.to_thread(self.weights.check_memory, self.auto_class)
 
     async def __call__(self, request: Request) -> Reply:
         size = min(sum(len(turn["content"]) for turn in request.messages()) // 4, self._context) + request.max_tokens
@@ -50,16 +49,11 @@ class LocalModel:
         return reply
 
     async def close(self) -> None:
-        self.__dict__.pop("model", None)
+        await super().close()
         self._prefixes.clear()
 
-    @cached_property
-    def _batcher(self) -> Batcher[Request, Reply | CallError]:
-        return Batcher(self._complete, self.weights.batch_tokens(16_384 // self.weights.dtype.itemsize))
-
-    @cached_property
-    def model(self) -> Any:
-        return self.weights.load(self._auto_class)
+    def _batch_tokens_on_cpu(self) -> int:
+        return int(16_384 // self.weights.dtype.itemsize)
 
     def encode(self, request: Request) -> Tokens:
         tokenizer = self.weights.tokenizer
@@ -82,7 +76,7 @@ class LocalModel:
             tokens, cut = self.encode(request), True
         return tokens, cut
 
-    def _complete(self, requests: list[Request]) -> list[Reply | CallError]:
+    def _compute(self, requests: list[Request]) -> list[Reply | CallError]:
         fitted = [self._fit(request) for request in requests]
         ready = [
             (request, *fit) for request, fit in zip(requests, fitted, strict=True) if not isinstance(fit, CallError)

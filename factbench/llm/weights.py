@@ -72,16 +72,13 @@ class Weights:
         """bfloat16 only where the hardware has it: emulated, it is slower than float32."""
         import torch
 
+        from factbench.llm.kernels import native_dtypes
+
         if self.runtime.precision != "auto":
             return getattr(torch, self.runtime.precision)
-        if self.device.type == "cuda":
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            native = self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        return torch.bfloat16 if native else torch.float32
-
-    def batch_tokens(self, on_cpu: int) -> int:
-        return self.runtime.batch_tokens or (on_cpu if self.device.type == "cpu" else 16 * on_cpu)
+        if self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+            return torch.bfloat16
+        return native_dtypes()[0] if self.device.type == "cpu" else torch.float32
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -121,11 +118,9 @@ class Weights:
         heap.release()
         # With T5's position bias, the fused attention kernel is the slower one on a processor.
         options = {"attn_implementation": "eager"} if self.config.get("model_type") == "t5" else {}
-        model = self._pretrained(
+        return self._pretrained(
             getattr(transformers, auto_class), **options, dtype=self.dtype, device_map=placement
         ).eval()
-        heap.release()
-        return model
 
     def save_to(self, folder: Path) -> None:
         """Copy it in the layout of the hub's cache, with plain files, so that it keeps its identity there."""
