@@ -5,6 +5,7 @@ import torch
 import transformers
 
 from factbench.llm import kernels
+from factbench.llm.padding import by_length
 
 pytestmark = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="packs on x86 only")
 SIZES = {"vocab_size": 50, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "pad_token_id": 0}
@@ -43,3 +44,17 @@ def test_other_architectures_and_precisions_are_left_alone(architecture, dtype):
     model = tiny(architecture, dtype)
     kernels.pack(model)
     assert not is_packed(model)
+
+
+@pytest.mark.parametrize("left", [False, True])
+def test_parts_of_like_length_lose_no_token_and_keep_the_order(left):
+    lengths = [300, 5, 2000, 290, 310, 7, 280, 305]
+    mask = (torch.arange(2000) < torch.tensor(lengths)[:, None]).long()
+    shapes = []
+
+    def read(attention_mask):
+        shapes.append(tuple(attention_mask.shape))
+        return attention_mask.sum(1)
+
+    assert by_length({"attention_mask": mask.flip(1) if left else mask}, read) == lengths
+    assert shapes == [(1, 2000), (3, 310), (4, 290)]

@@ -42,9 +42,11 @@ class Classifier(Resident[Pair, Scores]):
         )
 
     def _batch_tokens_on_cpu(self) -> int:
-        return 1280
+        return 6144
 
     def _compute(self, pairs: list[Pair]) -> list[Scores]:
+        from factbench.llm.padding import by_length
+
         tokenizer, config = self.weights.tokenizer, self.weights.config
         absolute_positions = config.get("position_biased_input", True)
         limit = (
@@ -53,7 +55,8 @@ class Classifier(Resident[Pair, Scores]):
         premises, hypotheses = ([self.weights.as_text(text) for text in side] for side in zip(*pairs, strict=True))
         inputs = tokenizer(premises, hypotheses, padding=True, truncation=True, max_length=limit, return_tensors="pt")
         cut = (inputs.attention_mask.sum(1) >= limit).tolist()
-        rows = self.model(**inputs.to(self.model.device)).logits.float().softmax(-1).tolist()
+        logits = by_length(inputs.to(self.model.device), lambda **part: self.model(**part).logits)
+        rows = [row.float().softmax(-1).tolist() for row in logits]
         return [
             (row[self._support], None if self._contradiction is None else row[self._contradiction], was_cut)
             for row, was_cut in zip(rows, cut, strict=True)

@@ -10,9 +10,10 @@ import torch
 from transformers import DynamicCache, EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
+from factbench.llm.padding import by_length
+
 CUE = "The answer is"
 SHORTEST_SHARED_PREFIX = 64
-ROWS_ENCODED_ON_CPU = 3
 Tokens = list[int]
 _OWN_VERDICT = re.compile(r"(?is)(?:\b(?:so|therefore|thus),? )?(?:the (?:final )?answer\b|\banswer:).*")
 
@@ -89,15 +90,9 @@ class EncoderDecoding(Decoding):
     def __init__(self, model: Any, tokenizer: Any, prompts: Sequence[Tokens]) -> None:
         super().__init__(model, tokenizer)
         inputs = self._padded(prompts, left=False, shared=[])
-        mask = inputs["attention_mask"]
-        states = torch.zeros(*mask.shape, model.config.hidden_size, dtype=model.dtype, device=model.device)
-        # Writing gains from a large batch. On a processor, reading is faster in small ones that need less padding.
-        step = ROWS_ENCODED_ON_CPU if model.device.type == "cpu" else len(prompts)
-        for rows in torch.argsort(mask.sum(1)).split(step):
-            width = int(mask[rows].sum(1).max())
-            part = {name: values[rows, :width] for name, values in inputs.items()}
-            states[rows, :width] = model.get_encoder()(**part).last_hidden_state.to(states.device)
-        self._inputs = {"encoder_outputs": BaseModelOutput(states), "attention_mask": mask}
+        encoded = by_length(inputs, lambda **part: model.get_encoder()(**part).last_hidden_state)
+        states = torch.nn.utils.rnn.pad_sequence(encoded, batch_first=True).to(model.device)
+        self._inputs = {"encoder_outputs": BaseModelOutput(states), "attention_mask": inputs["attention_mask"]}
         self._start, self._rows = [model.config.decoder_start_token_id], len(prompts)
 
     def _opened(self, opening: Tokens) -> tuple[dict[str, Any], int]:

@@ -30,14 +30,18 @@ class LocalEmbedder(Resident[str, Vectors]):
         return np.stack(await asyncio.gather(*(self._batcher(text, min(len(text) // 4, MAX_TOKENS)) for text in texts)))
 
     def _batch_tokens_on_cpu(self) -> int:
-        return 2048
+        return 8192
 
     def _compute(self, texts: list[str]) -> list[Vectors]:
         import torch
 
+        from factbench.llm.padding import by_length
+
         inputs = self.weights.tokenizer(
             texts, padding=True, truncation=True, max_length=MAX_TOKENS, return_tensors="pt"
         )
-        inputs = inputs.to(self.model.device)
-        summed = (self.model(**inputs).last_hidden_state.float() * inputs.attention_mask[..., None]).sum(1)
-        return list(torch.nn.functional.normalize(summed).cpu().numpy())
+        summed = by_length(inputs.to(self.model.device), self._summed)
+        return list(torch.nn.functional.normalize(torch.stack(summed)).cpu().numpy())
+
+    def _summed(self, **inputs: Any) -> Any:
+        return (self.model(**inputs).last_hidden_state.float() * inputs["attention_mask"][..., None]).sum(1)
