@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,14 +37,15 @@ def write_jsonl(path: Path, rows: list[dict]) -> Path:
 def command(*arguments: object) -> dict[str, float]:
     """The time and peak memory of one factbench command."""
     start, peak = time.perf_counter(), 0
-    with psutil.Popen(
-        [sys.executable, "-m", "factbench", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    ) as process:
+    with tempfile.TemporaryFile() as log:
+        process = psutil.Popen([sys.executable, "-m", "factbench", *map(str, arguments)], stdout=log, stderr=log)
         while process.poll() is None:
             peak = max(peak, process.memory_info().rss)
             time.sleep(0.02)
-        if process.returncode not in (0, 1, 3):
-            raise RuntimeError(process.stderr.read().decode())
+        log.seek(0)
+        said = log.read().decode()
+    if "Traceback" in said or process.returncode not in ((0, 1, 3) if arguments[0] == "gate" else (0,)):
+        raise RuntimeError(said)
     return {"seconds": round(time.perf_counter() - start, 2), "peak_mb": round(peak / 1e6)}
 
 
@@ -53,7 +55,9 @@ def stand_in_server(latency: float) -> Iterator[str]:
         [sys.executable, Path(__file__).with_name("stand_in.py"), str(latency)], stdout=subprocess.PIPE, text=True
     ) as process:
         try:
-            yield process.stdout.readline().strip()
+            if not (url := process.stdout.readline().strip()):
+                raise RuntimeError("The stand-in server did not start. It needs the `benchmarks` extra.")
+            yield url
         finally:
             process.kill()
 

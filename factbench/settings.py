@@ -18,8 +18,14 @@ Provider = Literal["local", "openai", "vllm", "ollama", "llamacpp", "openrouter"
 
 
 class Section(BaseModel):
+    # An unset shell variable gives empty text, which must not pass for "use the default server".
     model_config = ConfigDict(
-        frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, validate_default=True
+        frozen=True,
+        extra="forbid",
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        validate_default=True,
+        str_min_length=1,
     )
 
 

@@ -159,6 +159,20 @@ def test_a_key_goes_to_its_own_url_only(make_verifier, server, monkeypatch):
     assert ["sk-secret" in str(call.headers) for call in server.calls] == [False, True]
 
 
+@pytest.mark.parametrize("key", ["judge.base_url", "knowledge.base_url", "judge.nli", "out", "cache"])
+def test_an_empty_setting_never_stands_for_the_default(cli, served, server, monkeypatch, key):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    file = write_jsonl("rows.jsonl", answers(1))
+    assert f"Setting {key} has no value" in cli("verify", file, *served, f"{key}=", status=2)
+
+
+def test_an_empty_url_is_refused_in_python_too(make_verifier):
+    with pytest.raises(SetupError, match=r"judge\.base_url"):
+        make_verifier({"base_url": ""})
+    with pytest.raises(SetupError, match=r"knowledge\.base_url"):
+        make_verifier(knowledge={"preset": "wikipedia", "base_url": ""})
+
+
 def test_a_key_is_in_no_file_or_message(cli, served, server, monkeypatch):
     monkeypatch.setenv("MY_KEY", "sk-secret-123")
     command = ("verify", write_jsonl("in.jsonl", answers(2)), *served, "judge.api_key_env=MY_KEY", "out=run")

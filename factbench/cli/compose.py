@@ -80,6 +80,8 @@ def _is_path(options: Any, key: str) -> bool:
 def _compose(options: Any, settings: dict[str, str], folders: list[Path]) -> dict[str, Any]:
     overrides = [f"hydra.searchpath=[{_quoted(f'file://{folder}')}]" for folder in folders[1:]]
     for key, value in settings.items():
+        if not value.strip():
+            raise SetupError(f"Setting {key} has no value. Is a variable of your shell unset?")
         if key in GROUPS and key in options.model_fields:
             known = sorted(path.stem for folder in folders for path in (folder / key).glob("*.yaml"))
             if value in known:
