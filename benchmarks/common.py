@@ -34,11 +34,11 @@ def write_jsonl(path: Path, rows: list[dict]) -> Path:
     return path
 
 
-def command(*arguments: object) -> dict[str, float]:
-    """The time and peak memory of one factbench command."""
+def command(*arguments: object, program: tuple[str, str] = ("-m", "factbench")) -> dict[str, float]:
+    """The time and peak memory of one factbench command, or of another Python program."""
     start, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as log:
-        process = psutil.Popen([sys.executable, "-m", "factbench", *map(str, arguments)], stdout=log, stderr=log)
+        process = psutil.Popen([sys.executable, *program, *map(str, arguments)], stdout=log, stderr=log)
         while process.poll() is None:
             peak = max(peak, process.memory_info().rss)
             time.sleep(0.02)

@@ -17,7 +17,7 @@ from common import command, publish, rag_rows, stand_in_server, write_jsonl
 from factbench import Verifier
 
 RESPONSES, CONCURRENCY, LATENCY = 2000, 64, 0.5
-SLOW_RESPONSES = {"deepeval": 256, "api": 40}
+API_RESPONSES = 200  # Its local NLI model sets the pace.
 
 
 def measure(name: str, count: int, run: Callable[[], object]) -> dict:
@@ -51,23 +51,9 @@ with stand_in_server(LATENCY) as url, tempfile.TemporaryDirectory() as scratch:
     ]
     with Verifier({"preset": "llm", **judge}, "sentence") as verifier:
         results.append(measure("Verifier judge=llm split=sentence", RESPONSES, partial(verifier.verify_many, rows)))
-    if len(sys.argv) > 1:
-        count = SLOW_RESPONSES["api"]
-        results.append(
-            measure(
-                "factbench judge=api, with loading",
-                count,
-                partial(verify, "judge=api", f"limit={count}", f"out={scratch}/api"),
-            )
-        )
-        for tool in ("ragas", "deepeval"):
-            count = SLOW_RESPONSES.get(tool, RESPONSES)
-            arguments = [
-                sys.argv[1],
-                Path(__file__).resolve().with_name("peers.py"),
-                tool,
-                write_jsonl(file, rows[:count]),
-                url,
-            ]
-            results.append(measure(tool, count, partial(subprocess.run, arguments, check=True, cwd=scratch)))
+    api = partial(verify, "judge=api", f"limit={API_RESPONSES}", f"out={scratch}/api")
+    results.append(measure("factbench judge=api, with loading", API_RESPONSES, api))
+    for tool in ("ragas", "deepeval") if sys.argv[1:] else ():
+        arguments = [sys.argv[1], Path(__file__).resolve().with_name("peers.py"), tool, file, url]
+        results.append(measure(tool, RESPONSES, partial(subprocess.run, arguments, check=True, cwd=scratch)))
 publish("throughput", results)

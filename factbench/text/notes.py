@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from factbench.records import Passage
 
@@ -49,7 +50,12 @@ _PATTERNS = (
 
 
 def is_clinical_note(source: Sequence[Passage]) -> bool:
-    return any(_NOTE.search(passage.text, 0, _OPENING_CHARACTERS) for passage in source[:3])
+    return any(_opens_as_note(passage.text[:_OPENING_CHARACTERS]) for passage in source[:3])
+
+
+@lru_cache(maxsize=1024)
+def _opens_as_note(opening: str) -> bool:
+    return bool(_NOTE.search(opening))
 
 
 def spelt_out(text: str) -> str:
