@@ -23,10 +23,10 @@ def ragas_scorer():
 
 def deepeval_scorer():
     from deepeval.metrics import FaithfulnessMetric
-    from deepeval.models import GPTModel
+    from deepeval.models import OpenAIModel
     from deepeval.test_case import LLMTestCase
 
-    model = GPTModel("gpt-4o-mini", base_url=url)
+    model = OpenAIModel("gpt-4o-mini", base_url=url)
     return lambda row: FaithfulnessMetric(model=model).a_measure(
         LLMTestCase(input=QUESTION, actual_output=row["output"], retrieval_context=[row["source"]]),
         _show_indicator=False,

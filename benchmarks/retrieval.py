@@ -22,7 +22,7 @@ from factbench.data.documents import Document, read_documents
 from factbench.data.tables import read_rows
 from factbench.evidence.index import Index
 from factbench.evidence.index_build import LEAD_WORDS, build_index, inverted_file
-from factbench.evidence.index_format import Description
+from factbench.evidence.index_format import CELLS, VECTORS, Description
 from factbench.llm.embedding import LocalEmbedder
 from factbench.llm.weights import Weights
 from factbench.records import Passage
@@ -60,10 +60,32 @@ class CutArticle(Document):
         return [Passage(text=text, origin="knowledge", title=self.title) for text in self.pages]
 
 
-def synthetic_articles() -> Iterator[Document]:
+def synthetic_articles(count: int) -> Iterator[Document]:
     chance = random.Random(0)
-    for number in range(ARTICLES):
+    for number in range(count):
         yield CutArticle(f"Article {number}", [" ".join(chance.choices(sentences, k=6)) for _ in range(8)])
+
+
+async def synthetic_index(articles: int, real: np.ndarray) -> dict[str, object]:
+    with tempfile.TemporaryDirectory() as scratch:
+        start = time.perf_counter()
+        built = await build_index(Path(scratch), synthetic_articles(articles), "synthetic", MixedVectors(real), None)
+        seconds = time.perf_counter() - start
+        index, timings = Index(Path(scratch), built, embedder), []
+        for fact in facts:
+            start = time.perf_counter()
+            await index.search(fact, None, 5, 5)
+            timings.append(1000 * (time.perf_counter() - start))
+    vector_bytes = built.sizes[VECTORS] + built.sizes[CELLS]
+    figures = {
+        "build seconds, cutting and embedding aside": round(seconds),
+        "passages on disk, MB": round((sum(built.sizes.values()) - vector_bytes) / 1e6),
+        "vectors on disk, MB": round(vector_bytes / 1e6),
+        "query ms, mean": round(np.mean(timings), 1),
+        "query ms, 95th percentile": round(np.percentile(timings, 95), 1),
+        "peak MB of this script so far": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6),
+    }
+    return {f"{built.passages} synthetic passages: {name}": value for name, value in figures.items()}
 
 
 async def main() -> None:
@@ -84,6 +106,11 @@ async def main() -> None:
     await embedder([" ".join(passages[0].text.split()[:LEAD_WORDS]) for passages in cut])
     figures["real articles embedded a second"] = round(len(cut) / (time.perf_counter() - start))
 
+    start = time.perf_counter()
+    pages = read_documents(DATA / "wikipedia" / "pages-articles-sample.xml.bz2", "dump")
+    count = sum(len(page.passages()) for page in pages)
+    figures["passages read and cut from a dump a second"] = round(count / (time.perf_counter() - start))
+
     sample = random.Random(0).sample(sentences, REAL_VECTORS)
     real = np.concatenate([await embedder(sample[start : start + 500]) for start in range(0, REAL_VECTORS, 500)])
     queries = await embedder(facts)
@@ -94,25 +121,9 @@ async def main() -> None:
         f"{kept:.3f}, probing {cells.nprobe} of {cells.nlist} cells"
     )
 
-    with tempfile.TemporaryDirectory() as scratch:
-        start = time.perf_counter()
-        large = await build_index(Path(scratch), synthetic_articles(), "synthetic", MixedVectors(real), None)
-        figures |= {
-            "synthetic passages": large.passages,
-            "build seconds, cutting and embedding aside": round(time.perf_counter() - start),
-        }
-        figures["disk MB"] = round(sum(large.sizes.values()) / 1e6)
-        index, timings = Index(Path(scratch), large, embedder), []
-        for fact in facts:
-            start = time.perf_counter()
-            await index.search(fact, None, 5, 5)
-            timings.append(1000 * (time.perf_counter() - start))
-    figures |= {
-        "query ms, mean": round(np.mean(timings), 1),
-        "query ms, 95th percentile": round(np.percentile(timings, 95), 1),
-    }
     figures["words a synthetic passage"] = round(6 * np.mean([text.count(" ") + 1 for text in sample]))
-    figures["peak MB"] = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6)
+    for articles in (ARTICLES // 10, ARTICLES):
+        figures |= await synthetic_index(articles, real)
     publish("retrieval", [{"measure": name, "value": value} for name, value in figures.items()])
 
 
