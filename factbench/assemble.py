@@ -27,7 +27,7 @@ from factbench.resources import digest, prompt
 from factbench.verify import Pipeline, Step
 
 # Part of every signature. Raise it when a change to the code would change facts or labels.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 
 
 def open_model(

@@ -86,6 +86,12 @@ def test_a_namesake_is_another_subject():
     assert is_about_subject("Bartter syndrome is a heart disorder.", evidence)
 
 
+def test_a_first_name_alone_is_another_subject():
+    fact = "Norman Shumway is known for his roles in films."
+    assert not is_about_subject(fact, ["Norman–Roberts syndrome is rare.", "Actors take roles in films."])
+    assert is_about_subject(fact, ["Shumway was a heart surgeon."])
+
+
 def test_shorthand_is_spelt_out_but_units_and_names_are_not():
     note = "Pt with L hip fx and T2DM, on 2 L oxygen. Insulin 4 units b.i.d. and q6h PRN x 3 days. Anti-MI-2 (MI) seen."
     assert spelt_out(note) == (

@@ -34,6 +34,7 @@ _IMPLIED = frozenset(
     map(stem, word_set("study trial author researcher participant result finding man woman child people"))
 )
 _KINDS = frozenset(map(stem, word_set("syndrome disease disorder virus protein gene receptor cancer deficiency fever")))
+_PROPER_NAME = re.compile(r"(?:[A-Z][\w.'-]* )+[A-Z][a-z][\w'-]*")
 
 
 @dataclass(frozen=True)
@@ -194,6 +195,8 @@ def is_about_subject(text: str, evidence: Sequence[str]) -> bool:
     names = [before for before, term in pairwise(own) if term in _KINDS or before == "type"]
     labels = [term for before, term in pairwise(own) if before == "type"]
     distinctive = [term for term in own if term not in _KINDS | _IMPLIED and not term[0].isdigit()]
+    if _PROPER_NAME.fullmatch(subject(text) or ""):
+        names += distinctive[-1:]  # Half of a name is enough only where it is the surname.
     known = sum(term in vocabulary for term in distinctive)
     named_drugs = {name for sentence in evidence for name in drugs(sentence)}
     return (
