@@ -135,7 +135,7 @@ def _unmatched(fact: _Statement, sentences: Sequence[_Statement]) -> Iterator[Qu
 def mismatch(text: str, evidence: Sequence[str], of_this_case: bool = False) -> Mismatch | None:
     """Only of one patient or study is another drug a contradiction; in general, both statements may hold."""
     fact = _read(text)
-    if not (fact.quantities or fact.drugs or fact.names):
+    if not (fact.quantities or fact.drugs):
         return None
     sentences = sorted(map(_read, evidence), key=lambda sentence: -_shared(fact, sentence))
     unmatched = list(_unmatched(fact, sentences))

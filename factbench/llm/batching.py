@@ -60,7 +60,7 @@ class Batcher(Generic[Item, Output]):
             peers = (call for call in waiting[1:] if call.group == batch[0].group)
             for call in sorted(peers, key=lambda call: abs(call.size - batch[0].size)):
                 longest = max(longest, batch[0].size, call.size)
-                if longest * (len(batch) + 1) > self.tokens or abs(call.size - batch[0].size) > 32 + longest / 3:
+                if longest * (len(batch) + 1) > self.tokens:
                     break
                 batch.append(call)
             taken = set(batch)

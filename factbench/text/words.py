@@ -23,9 +23,11 @@ STOP_WORDS = word_set(
 _WORD = re.compile(r"\d+(?:[.,]\d+)+|[^\W_]+")
 _TAG = re.compile(r"</?(?:br|p|b|i|em|strong|sub|sup|li|ul|ol|div|span)\s*/?>", re.IGNORECASE)
 _CITATION = re.compile(r" ?\[ ?\d{1,3}(?: ?[,–-] ?\d{1,3})* ?\]")
-_EMPHASIS = re.compile(r"\*\*|__|`|(?<![\w*])\*(?=\w)|(?<=[\w.])\*(?![\w*])")
+# These look behind only after their first character, which lets the search skip ahead to that.
+_EMPHASIS = re.compile(r"\*\*|__|`|\*(?<![\w*]\*)(?=\w)|\*(?<=[\w.]\*)(?![\w*])")
+_STRAY_SPACE = re.compile(r" (?:(?=[,;:)]|\.(?!\d))|(?<=\( ))")
 # Tokenised corpora write "1 . 9" and "26 , 550".
-_SPACED_NUMBER = re.compile(r"(?<=\d) (\.) (?=\d)|(?<=\d) (,) (?=\d{3}\b)")
+_SPACED_NUMBER = re.compile(r" (?<=\d )(?:(\.) (?=\d)|(,) (?=\d{3}\b))")
 
 
 @lru_cache(maxsize=4096)
@@ -34,7 +36,7 @@ def clean(text: str) -> str:
     text = _EMPHASIS.sub("", _CITATION.sub("", _TAG.sub(" ", unicodedata.normalize("NFC", text))))
     text = re.sub(r"&\w+;|&#\d+;", lambda entity: html.unescape(entity[0]), text).replace("’", "'")
     text = _SPACED_NUMBER.sub(lambda match: match[1] or match[2], " ".join(text.replace("\u200b", "").split()))
-    return re.sub(r" (?=[,;:)]|\.(?!\d))|(?<=\() ", "", text)
+    return _STRAY_SPACE.sub("", text)
 
 
 def words(text: str) -> list[str]:
