@@ -1,6 +1,7 @@
 """Searches an index: BM25 ranks passages, and each article's vector says how near its subject is."""
 
 import asyncio
+from bisect import bisect_left
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -46,8 +47,7 @@ class Index:
             if embedder:
                 self._cells = faiss.read_index(str(folder / CELLS), faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY)
                 self._cells.nprobe = description.probes
-                self._vectors = description.vectors(folder)
-                self._numbers = np.array(self._vectors["article"])
+                self._vectors = np.asarray(description.vectors(folder))
         except (ValueError, RuntimeError) as error:
             raise damaged(folder, error) from None
 
@@ -96,7 +96,9 @@ class Index:
         scores = np.array([score for score, _ in hits])
         scores = scores / max(scores.max(), 1e-9) + TOPIC_BONUS * np.isin(numbers, list(on_topic))
         if vector is not None:
-            scores += VECTOR_WEIGHT * self._vectors[np.searchsorted(self._numbers, numbers)]["vector"] @ vector[0]
+            # Bisecting reads a few pages of the file, where a copy of its numbers would read them all.
+            rows = [bisect_left(self._vectors["article"], number) for number in numbers]
+            scores += VECTOR_WEIGHT * self._vectors[rows]["vector"] @ vector[0]
         better: Counter[int] = Counter()
         for place in np.argsort(-scores, kind="stable"):
             if numbers[place] not in better and len(better) == articles:
