@@ -18,5 +18,9 @@ def keep_freed_memory() -> None:
 def release() -> None:
     """Give back what a model, or the loading of one, has left behind."""
     gc.collect()
+    trim()
+
+
+def trim() -> None:
     if _GLIBC:
         _GLIBC.malloc_trim(0)

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from factbench.llm import heap
+
 # A packed weight can be multiplied and nothing else. These are tested to ask no more of theirs.
 ARCHITECTURES = ("bert", "deberta-v2", "gemma2", "llama", "mistral", "qwen2", "qwen3", "roberta", "smollm3", "t5")
 _USUAL_ROWS = 256
@@ -30,6 +32,7 @@ def pack(model: Any) -> None:
             weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _USUAL_ROWS)
             layer.weight = torch.nn.Parameter(weight, requires_grad=False)
             layer.forward = partial(_product, weight, layer.bias)  # type: ignore[method-assign]
+            heap.trim()  # Or the plain weights would stay in memory until all were packed.
 
 
 def _product(weight: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tensor) -> Any:
