@@ -160,7 +160,7 @@ def test_a_folder_or_adapter_is_known_by_its_content(cli, served):
     for seed, status in ((0, 0), (1, 2)):
         torch.manual_seed(seed)
         get_peft_model(
-            AutoModelForCausalLM.from_pretrained(SMALL), LoraConfig(init_lora_weights=False)
+            AutoModelForCausalLM.from_pretrained(SMALL), LoraConfig(init_lora_weights=False, use_dora=True)
         ).save_pretrained("adapter")
         shown = cli(*command, "model.context=100", status=status)
     assert "differs in model.revision" in shown

@@ -30,7 +30,8 @@ class Resident(ABC, Generic[Item, Output]):
         from factbench.llm import kernels
 
         model = self.weights.load(self.auto_class)
-        kernels.pack(model)
+        if not self.weights.base:  # Some adapters, such as DoRA, read the weights beneath them.
+            kernels.pack(model)
         heap.release()
         return model
 
