@@ -191,14 +191,13 @@ def flips_negation(text: str, evidence: Sequence[str]) -> bool:
 def is_about_subject(text: str, evidence: Sequence[str]) -> bool:
     """Whether the evidence speaks of the fact's own subject, and not of a namesake."""
     vocabulary = {term for sentence in evidence for term in terms(sentence)}
-    own = [term for term in terms(subject(text) or text) if term not in _FILLER and stem(term) not in NEGATIONS]
+    phrase = subject(text) or ""
+    own = [term for term in terms(phrase or text) if term not in _FILLER and stem(term) not in NEGATIONS]
     names = [before for before, term in pairwise(own) if term in _KINDS or before == "type"]
     labels = [term for before, term in pairwise(own) if before == "type"]
     distinctive = [term for term in own if term not in _KINDS | _IMPLIED and not term[0].isdigit()]
-    if _PROPER_NAME.fullmatch(subject(text) or ""):
+    if _PROPER_NAME.fullmatch(phrase):
         names += distinctive[-1:]  # Half of a name is enough only where it is the surname.
     known = sum(term in vocabulary for term in distinctive)
     named_drugs = {name for sentence in evidence for name in drugs(sentence)}
-    return (
-        {*names, *labels} <= vocabulary and 2 * known >= len(distinctive) and drugs(subject(text) or "") <= named_drugs
-    )
+    return {*names, *labels} <= vocabulary and 2 * known >= len(distinctive) and drugs(phrase) <= named_drugs
