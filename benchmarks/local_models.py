@@ -1,4 +1,4 @@
-"""The local models beside plain loops over the same models: local_models.py [PRECISION [nli|splitter|cot ...]]
+"""The local models beside plain loops over the same models: local_models.py [PRECISION]
 
 The plain loops are slow, so they run on every few items. Loading is left out on both sides.
 """
@@ -7,7 +7,6 @@ import asyncio
 import sys
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import torch
 from common import DATA, publish, rag_rows
@@ -105,13 +104,9 @@ def split_only(verifier: Verifier, rows: list[dict]) -> object:
     return asyncio.run(split_all())
 
 
-PATHS = {
-    "nli": nli,
-    "splitter": partial(
-        language_model, "splitter, beside a generate loop", DEFAULTS["splitter"], split_only, 40, "llm"
-    ),
-    "cot": partial(
-        language_model, "CoT judge, beside a generate loop", DEFAULTS["model"], Verifier.verify_many, 20, "sentence"
-    ),
-}
-publish(f"local_models_{PRECISION}", [PATHS[name]() for name in sys.argv[2:] or PATHS])
+results = [
+    nli(),
+    language_model("splitter, beside a generate loop", DEFAULTS["splitter"], split_only, 40, "llm"),
+    language_model("CoT judge, beside a generate loop", DEFAULTS["model"], Verifier.verify_many, 20, "sentence"),
+]
+publish(f"local_models_{PRECISION}", results)
