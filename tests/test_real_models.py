@@ -152,7 +152,8 @@ def test_batches_and_cached_prefixes_give_what_a_plain_call_gives(name):
             assert read[0] == pytest.approx(yes / (yes + no), abs=1e-3)
 
 
-def test_a_folder_or_adapter_is_known_by_its_content(cli, served):
+@pytest.mark.parametrize("dora", [False, True])
+def test_a_folder_or_adapter_is_known_by_its_content(cli, served, dora):
     from peft import LoraConfig, get_peft_model
     from transformers import AutoModelForCausalLM
 
@@ -160,7 +161,7 @@ def test_a_folder_or_adapter_is_known_by_its_content(cli, served):
     for seed, status in ((0, 0), (1, 2)):
         torch.manual_seed(seed)
         get_peft_model(
-            AutoModelForCausalLM.from_pretrained(SMALL), LoraConfig(init_lora_weights=False, use_dora=True)
+            AutoModelForCausalLM.from_pretrained(SMALL), LoraConfig(init_lora_weights=False, use_dora=dora)
         ).save_pretrained("adapter")
         shown = cli(*command, "model.context=100", status=status)
     assert "differs in model.revision" in shown
